@@ -116,6 +116,14 @@ class NanOrigin:
 
 
 @dataclass(frozen=True)
+class LargeArray:
+    shape: str
+    size_bytes: int
+    place: str | None = None
+    """Such as `Cell 3:5`. None for an argument."""
+
+
+@dataclass(frozen=True)
 class Target:
     """The device that a program was compiled for without being run."""
 
@@ -128,3 +136,7 @@ class Target:
     refused: bool = False
     """The compiler gave up because the program does not fit."""
     refused_bytes: int | None = None
+    failed: bool = False
+    """It could not be lowered or compiled, for a reason that a note gives."""
+    too_large: LargeArray | None = None
+    """If it failed: an array that the device could not hold, which is the likely cause."""
