@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from functools import partial
 
 from jaxinspect._formats.literals import without_large_literals
 from jaxinspect._formats.schema import messages
@@ -81,12 +80,14 @@ def _program(record: ProgramRecord) -> ProgramRecord:
 
 
 def _trace(raw: RawTrace) -> RawTrace:
-    return replace(raw, source=partial(_without_modules, raw)) if raw.format == "xspace" else raw
-
-
-def _without_modules(raw: RawTrace) -> bytes:
     """The trace embeds every live module. The programs have their own copies."""
-    space = _Space.FromString(raw.data)
+    if raw.format != "xspace":
+        return raw
+    return replace(raw, source=lambda: without_modules(raw.data))
+
+
+def without_modules(xspace: bytes) -> bytes:
+    space = _Space.FromString(xspace)
     for position in reversed(range(len(space.planes))):
         if space.planes[position].name == "/host:metadata":
             del space.planes[position]
