@@ -89,13 +89,22 @@ def timeline(traces: Sequence[Trace], timing: Timing, programs: Sequence[Program
         np.full(len(calls), _PROGRAM),
         program=calls.program,
     )
+    names = [short_name(text) for text in timing.texts]
+    trials = timing.trials
+    out.add(
+        out.lanes.recode(trials.device, [(label, 2, "Autotuning", 0) for label in labels]),
+        trials.start_ps,
+        trials.end_ps,
+        out.names.recode(trials.name, names),
+        np.full(len(trials), _HOST),
+    )
     tracks = [(labels[t.device], 1, _lane_name(t.name), t.id) for t in timing.tracks]
     op_names = Interned[str]()
     out.add(
         out.lanes.recode(work.track, tracks),
         work.start_ps,
         work.end_ps,
-        out.names.recode(work.name, [short_name(text) for text in timing.texts]),
+        out.names.recode(work.name, names),
         np.where(work.busy, work.kind, _CONTROL),
         program=work.program,
         op=op_names.recode(work.site, [site.op for site in timing.sites]),

@@ -31,7 +31,7 @@ from jaxinspect._model.trace import (
 _PLANE = re.compile(r"/(?:host:CPU|device:[A-Z]+:\d{1,9})")
 _EVENT_LIMITS = (1_000_000, 5_000_000)
 _LONGEST_US = LONGEST_PS / 1e6
-_UNUSED_ARGS = frozenset({"_src", "long_name", "name", "tf_op", "source", "source_stack"})
+_UNUSED_ARGS = frozenset({"_src"})
 
 
 @dataclass(eq=False)

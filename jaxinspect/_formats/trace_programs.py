@@ -8,6 +8,7 @@ from jaxinspect._formats.traces import (
     ProgramName,
     cpu_plane,
     device_planes,
+    is_gpu_execution,
     ops_run,
     own_id,
     programs_run,
@@ -99,7 +100,7 @@ def _platform(trace: Trace) -> str | None:
     planes = list(device_planes(trace))
     if not planes:
         host = trace.plane(HOST_PLANE)
-        return None if host and "GpuExecutable::ExecuteThunks" in host.event_names else "cpu"
+        return None if host and any(map(is_gpu_execution, host.event_names)) else "cpu"
     if cpu_plane(trace):
         return None
     platform, _, plane = planes[0]

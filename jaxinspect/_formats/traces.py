@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxinspect._formats.autotuning import find_trials
 from jaxinspect._formats.wire import Malformed
 from jaxinspect._formats.xspace import MODULE_LABEL, read_xspace
 from jaxinspect._formats.xspace_events import numbered
@@ -59,6 +60,22 @@ def device_planes(trace: Trace) -> Iterator[tuple[str, int, Plane]]:
 def stream_events(plane: Plane) -> Events:
     """What ran on a GPU. Other lanes are derived from the streams and repeat their time."""
     return plane.part("Stream")
+
+
+def gpu_events(trace: Trace, plane: Plane) -> tuple[Events, Events]:
+    """What a GPU ran for the user, and what it ran for the compiler's autotuning."""
+    if "trials" not in plane.parts:
+        events = stream_events(plane)
+        events.prefetch(*GPU_STATS)
+        trials = find_trials(trace, events, *program_names(events))
+        plane.parts["user"] = events.take(~trials) if trials.any() else events
+        plane.parts["trials"] = events.take(trials)
+    return plane.parts["user"], plane.parts["trials"]
+
+
+def is_gpu_execution(name: str) -> bool:
+    """Whether a host's event launches a program. From JAX 0.10 it starts with the device: `[0]`."""
+    return name.endswith("GpuExecutable::ExecuteThunks")
 
 
 def cpu_plane(trace: Trace) -> Plane | None:
@@ -154,16 +171,14 @@ def programs_run(trace: Trace) -> list[ProgramName]:
             events = plane.part("XLA Modules")
             used, codes = np.unique(events.name, return_inverse=True)
             note(events, codes.astype(np.int32), [labelled(events.names[c]) for c in used.tolist()])
-        events = plane.part("XLA Ops") if platform == "tpu" else stream_events(plane)
-        if platform == "gpu":
-            events.prefetch(*GPU_STATS)
+        events = plane.part("XLA Ops") if platform == "tpu" else gpu_events(trace, plane)[0]
         note(events, *program_names(events))
     return [name for _, name in sorted(first.values(), key=lambda found: found[0])]
 
 
 def ops_run(trace: Trace) -> dict[ProgramName, set[str]]:
     """The ops that CPU and GPU events name, by their program."""
-    parts = [stream_events(plane) for kind, _, plane in device_planes(trace) if kind == "gpu"]
+    parts = [gpu_events(trace, each)[0] for kind, _, each in device_planes(trace) if kind == "gpu"]
     if plane := cpu_plane(trace):
         parts.append(cpu_op_events(plane))
     found: dict[ProgramName, set[str]] = {}
@@ -187,6 +202,7 @@ GPU_STATS = (
     "memset_details",
     "scope_range_id",
     "cuda_graph_node_id",
+    "tf_op",
 )
 
 

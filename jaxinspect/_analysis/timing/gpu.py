@@ -17,7 +17,8 @@ from jaxinspect._analysis.timing.columns import (
 from jaxinspect._analysis.timing.gpu_calls import calls_and_runs
 from jaxinspect._analysis.timing.ledger import Ledger
 from jaxinspect._analysis.timing.runs import Kind, OpRuns, Work
-from jaxinspect._formats.traces import GPU_STATS, program_names, stream_events
+from jaxinspect._analysis.timing.trials import Trials
+from jaxinspect._formats.traces import gpu_events, program_names
 from jaxinspect._model.trace import Codes, Events, Ints, Mask, Plane, Trace
 
 _TRANSFER = re.compile(r"Mem(?:cpy|set)(?:[A-Z]\w*)?|Copy[A-Z]\w*To[A-Z]\w*")
@@ -29,10 +30,10 @@ _COLLECTIVE_KERNEL = re.compile(r"(?:void )?(?:nccl|rccl|msccl)", re.IGNORECASE)
 def measure_gpu(
     ledger: Ledger, trace: Trace, plane: Plane, device: int, index: int, shift_ps: int
 ) -> None:
-    events = stream_events(plane)
+    events, trials = gpu_events(trace, plane)
+    _add_trials(ledger, trials, device, shift_ps)
     if not len(events):
         return
-    events.prefetch(*GPU_STATS)
     program = ledger.program_codes(trace, *program_names(events))
     correlation, correlated = events.integers("correlation_id")
     # Correlation ids count the host's launches, so they order kernels across streams.
@@ -77,6 +78,16 @@ def measure_gpu(
         if not known.all():
             work, scope = work.take(known), scope[known]
         _add_runs(ledger, work, *calls_and_runs(ledger, trace, work, scope))
+
+
+def _add_trials(ledger: Ledger, events: Events, device: int, shift_ps: int) -> None:
+    """A compilation that only sets some memory has tried nothing out."""
+    if not events.named(_TRANSFER.fullmatch).all():
+        devices = np.full(len(events), device, np.int32)
+        names = ledger.texts.recode(events.name, events.names)
+        ledger.trials.append(
+            Trials(devices, names, events.start_ps + shift_ps, events.end_ps + shift_ps)
+        )
 
 
 def _classify(ledger: Ledger, events: Events) -> tuple[Codes, Codes]:

@@ -10,6 +10,7 @@ from jaxinspect._analysis.timing.ledger import Ledger
 from jaxinspect._analysis.timing.runs import Work
 from jaxinspect._analysis.timing.schedule import entry_steps, split_calls
 from jaxinspect._formats.limits import MAX_NESTING
+from jaxinspect._formats.traces import is_gpu_execution
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._model.trace import HOST_PLANE, Ints, Mask, Trace
 
@@ -91,9 +92,9 @@ def _by_host(ledger: Ledger, trace: Trace, work: Work, own: slice) -> Mask | Non
     module = ledger.programs[work.program[own.start]].code.module_name
     if plane is None or (correlation < 0).any():
         return None
-    labels = (f"{module}:XLA GPU module", "GpuExecutable::ExecuteThunks")
-    label = next((each for each in labels if each in plane.event_names), None)
-    if label is None:
+    labels = {f"{module}:XLA GPU module"}.intersection(plane.event_names)
+    labels = labels or set(filter(is_gpu_execution, plane.event_names))
+    if not labels:
         return None
     events = plane.events
     ids, launches = ledger.launches(trace)
@@ -101,7 +102,7 @@ def _by_host(ledger: Ledger, trace: Trace, work: Work, own: slice) -> Mask | Non
     if not len(ids) or (ids[at] != correlation).any():
         return None
     time, lane = events.start_ps[launches[at]], events.lane[launches[at]]
-    spans = np.flatnonzero(events.named(label.__eq__))
+    spans = np.flatnonzero(events.named(labels.__contains__))
     # ROCm writes launches on lanes of their own.
     if (on_lane := among(events.lane[spans], lane)).any():
         spans = spans[on_lane]

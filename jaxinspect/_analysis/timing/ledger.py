@@ -17,6 +17,7 @@ from jaxinspect._analysis.timing.columns import (
     spread,
 )
 from jaxinspect._analysis.timing.runs import Calls, Device, Kind, OpRuns, Site, Track, Work
+from jaxinspect._analysis.timing.trials import Trials
 from jaxinspect._formats.traces import ProgramName, host_launches, recording_id
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._model.trace import HOST_PLANE, Codes, Events, Ints, Mask, Stat, Trace
@@ -33,6 +34,9 @@ class Ledger:
         self.calls: list[Calls] = []
         self.runs: list[OpRuns] = []
         self.work: list[Work] = []
+        self.trials: list[Trials] = []
+        self.autotuning_us: dict[str, float] = {}
+        """By host, for those whose GPUs ran trials: the time of the passes that ran them."""
         self.notes: list[str] = []
         self.strangers: set[str] = set()
         """Modules that have events but are not among the programs."""

@@ -1,11 +1,12 @@
 """From traces to the time of each op, program and device."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from jaxinspect._analysis.program import Program
 from jaxinspect._analysis.timing.dispatch import count_silent_calls
 from jaxinspect._analysis.timing.ledger import Ledger
-from jaxinspect._analysis.timing.notes import damage_notes, trace_notes
+from jaxinspect._analysis.timing.notes import damage_notes, dropped_notes, trace_notes
 from jaxinspect._analysis.timing.runs import Calls, OpRuns, Work
 from jaxinspect._analysis.timing.totals import (
     Completion,
@@ -14,7 +15,8 @@ from jaxinspect._analysis.timing.totals import (
     measured_ops,
     program_totals,
 )
-from jaxinspect._formats.traces import cpu_plane, device_planes
+from jaxinspect._analysis.timing.trials import Trials, autotuning_notes, passes_us
+from jaxinspect._formats.traces import cpu_plane, device_planes, is_gpu_execution
 from jaxinspect._model.trace import HOST_PLANE, Trace, visit
 
 _FARTHEST_NS = 30 * 24 * 3600 * 10**9
@@ -36,7 +38,9 @@ class Timing:
         self.calls = Calls.join(ledger.calls)
         self.runs = OpRuns.join(ledger.runs)
         self.work = Work.join(ledger.work)
+        self.trials = Trials.join(ledger.trials)
         self._notes = list(dict.fromkeys(ledger.notes))
+        self._notes += autotuning_notes(self.trials, ledger.autotuning_us)
         self._unassigned, self._silent_calls = ledger.unassigned, ledger.silent_calls
         self._programs = program_totals(self.calls, len(ledger.programs))
         self._measured = measured_ops(self.runs, self.sites)
@@ -48,7 +52,12 @@ class Timing:
 
     @property
     def notes(self) -> list[str]:
-        return [*self._notes, *damage_notes(self._traces)]
+        return [*self._dropped, *self._notes, *damage_notes(self._traces)]
+
+    @cached_property
+    def _dropped(self) -> list[str]:
+        """Not found with the times, since it takes the host's events, which are most of a trace."""
+        return list(dropped_notes(self._traces)) if "gpu" in self._platforms else []
 
     def covers(self, program: Program) -> bool:
         """Whether the traces would show the program if it ran."""
@@ -98,6 +107,7 @@ def _measure_trace(ledger: Ledger, trace: Trace, index: int, shift_ps: int) -> N
         from jaxinspect._analysis.timing.cpu import measure_cpu
 
         measure_cpu(ledger, trace, plane, index, shift_ps)
+    trials_before = len(ledger.trials)
     for platform, ordinal, plane in sorted(device_planes(trace), key=lambda each: each[:2]):
         device = ledger.device(trace, platform, ordinal)
         ledger.device_stats[device] = dict(plane.stats)
@@ -106,9 +116,12 @@ def _measure_trace(ledger: Ledger, trace: Trace, index: int, shift_ps: int) -> N
         else:
             from jaxinspect._analysis.timing.tpu import measure_tpu as reader
         reader(ledger, trace, plane, device, index, shift_ps)
+    if len(ledger.trials) > trials_before:
+        earlier = ledger.autotuning_us.get(trace.host, 0.0)
+        ledger.autotuning_us[trace.host] = earlier + passes_us(trace)
     if plane := trace.plane(HOST_PLANE):
         count_silent_calls(ledger, plane)
-        ledger.gpu_host |= "GpuExecutable::ExecuteThunks" in plane.event_names
+        ledger.gpu_host |= any(map(is_gpu_execution, plane.event_names))
 
 
 def _shifts(traces: Sequence[Trace]) -> list[int]:
