@@ -8,6 +8,8 @@ from typing import Any
 import jax
 
 from jaxinspect._capture import executables, internals
+from jaxinspect._capture.assignments import with_assignment
+from jaxinspect._capture.catalogue import Catalogue
 from jaxinspect._capture.compile_log import log
 from jaxinspect._capture.internals import Lowering
 from jaxinspect._capture.notes import Notes
@@ -66,6 +68,7 @@ def compile_only(
         with notes.attempt("The jaxpr and StableHLO are missing"):
             lowering = internals.lowering_of(lowered, traced.jaxpr)
         code = executables.code_of(executable, lowering)
+        code = with_assignment(code, executable, Catalogue(), notes)
         if code.eager:  # It is what the user asked about, so no view should fold it.
             code = dataclasses.replace(code, eager=False)
         own = [each for each, made in observer.compilations if made is executable]

@@ -1,5 +1,6 @@
 """Waiting for the work that was dispatched, also for work whose result nobody kept."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,6 +33,14 @@ def wait_for_devices() -> None:
             _run_empty_program([device])
         if client.platform == "cpu" and len(devices) > 1:
             _run_empty_program(devices)  # The CPU queues programs of several devices apart.
+
+
+def devices_are_idle() -> bool:
+    """Whether all that was dispatched ends within a moment."""
+    waiter = threading.Thread(target=wait_for_devices, name="jaxinspect", daemon=True)
+    waiter.start()
+    waiter.join(0.02)
+    return not waiter.is_alive()
 
 
 def forget() -> None:

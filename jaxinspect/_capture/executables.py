@@ -1,50 +1,52 @@
 """What we know about each of XLA's executables, for as long as it lives."""
 
-import math
+import itertools
 import re
 import weakref
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from jaxinspect._capture import extract, internals
 from jaxinspect._capture.internals import Lowering
 from jaxinspect._capture.notes import Notes
-from jaxinspect._formats.hlo_proto import module_identity
-from jaxinspect._formats.traces import ProgramName
 from jaxinspect._model.code import Code
 
-_TRIP_COUNT = re.compile(r'"known_trip_count":\{"n":"(\d+)"')
-_MANY_OPS = 500_000
+_serials = itertools.count(2**38)
+"""Far above the ids of XLA's CPU and GPU, which each count from 0 and so can collide."""
 
 
 @dataclass(eq=False)
-class _Entry:
-    identity: tuple[str, int | None] | None = None
+class Facts:
+    serial: int = field(default_factory=lambda: next(_serials))
+    """Its `program_id` in recordings."""
+    module_name: str | None = None
+    trace_id: int | None = None
+    """Its id in XLA's `Catalogue`, once that has been asked."""
     cache: str | None = None
     """What the persistent cache did; None if we did not see the compilation."""
     computation: "weakref.ref[Any] | None" = None
     code: Code | None = None
-    may_loop: bool | None = None
-    needs: tuple[int, int] | None = None
 
 
-_entries: weakref.WeakValueDictionary[int, _Entry] = weakref.WeakValueDictionary()
+_facts: weakref.WeakValueDictionary[int, Facts] = weakref.WeakValueDictionary()
 
 
-def _entry(executable: Any) -> _Entry:
+def facts(executable: Any) -> Facts:
     """An executable takes no weak reference, but it can own an object that does."""
-    entry = _entries.get(id(executable))
-    if entry is None:
-        entry = _entries[id(executable)] = _Entry()
-        executable.keep_alive(entry)
-    return entry
+    found = _facts.get(id(executable))
+    if found is None:
+        found = _facts[id(executable)] = Facts()
+        executable.keep_alive(found)
+    return found
 
 
 def compiled(executable: Any, lowering: Lowering | None, cache: str) -> None:
-    entry = _entry(executable)
-    entry.cache = cache
-    entry.computation = weakref.ref(lowering.computation) if lowering else None
+    known = facts(executable)
+    known.cache = cache
+    known.computation = weakref.ref(lowering.computation) if lowering else None
 
 
 def live() -> list[Any]:
@@ -52,71 +54,49 @@ def live() -> list[Any]:
     return [each for client in internals.clients() for each in client.live_executables()]
 
 
-def identity(executable: Any) -> tuple[str, int | None]:
-    """The module's name, and the id that trace events carry."""
-    entry = _entry(executable)
-    if entry.identity is None:
-        entry.identity = module_identity(
-            executable.hlo_modules()[0].as_serialized_hlo_module_proto()
-        )
-    return entry.identity
+def module_name(executable: Any) -> str:
+    """Empty if it cannot be read. Its program is then reported as not found."""
+    known = facts(executable)
+    if known.module_name is None:
+        with suppress(Exception):
+            known.module_name = str(executable.hlo_modules()[0].name)
+    return known.module_name or ""
 
 
-def may_loop(executable: Any) -> bool:
-    """Whether one call could run hundreds of thousands of ops. It errs on the side of yes."""
-    entry = _entry(executable)
-    if entry.may_loop is None:
-        lines = executable.hlo_modules()[0].to_string().splitlines()
-        trips = [_TRIP_COUNT.search(line) for line in lines if " while(" in line]
-        turns = math.prod(max(int(each[1]), 1) if each else _MANY_OPS for each in trips)
-        entry.may_loop = turns * len(lines) >= _MANY_OPS
-    return entry.may_loop
+def named(names: Collection[str]) -> dict[str, list[Any]]:
+    """The live executables with each of these module names, newest first.
+
+    Behind a plugin, reading a name copies the whole module. So an executable is passed over if
+    JAX's own name for it rules it out.
+    """
+    candidates, hints = live(), {}
+    if any(facts(each).module_name is None for each in candidates):
+        with suppress(internals.Moved):
+            hints = {id(each.executable): each.name for each in internals.cached_lowerings()}
+    likely = {_letters(internals.function_name(name)) for name in names}
+    found: dict[str, list[Any]] = defaultdict(list)
+    for executable in candidates:
+        hint = hints.get(id(executable))
+        if (hint is None or _letters(hint) in likely) and module_name(executable) in names:
+            found[module_name(executable)].append(executable)
+    return found
 
 
-def needs(executable: Any) -> tuple[int, int]:
-    """Its bytes of scratch space, and in all. Asking XLA takes milliseconds."""
-    entry = _entry(executable)
-    if entry.needs is None:
-        stats = executable.get_compiled_memory_stats()
-        scratch = stats.temp_size_in_bytes
-        entry.needs = scratch, scratch + stats.argument_size_in_bytes + stats.output_size_in_bytes
-    return entry.needs
-
-
-def known_identity(executable: Any) -> tuple[str, int | None] | None:
-    try:
-        return identity(executable)
-    except Exception:
-        return None  # Its program is then reported as not found.
+def _letters(name: str) -> str:
+    """What is left of a function's name however JAX and XLA replace its other characters."""
+    return re.sub(r"[^A-Za-z0-9]", "", name)
 
 
 def was_loaded(executable: Any) -> bool | None:
     """Whether it is a CPU executable that another process compiled. None if we did not see."""
-    cache = _entry(executable).cache
+    cache = facts(executable).cache
     if executable.client.platform != "cpu":
         return False
     return None if cache is None else cache == "hit"
 
 
-def named(names: Collection[ProgramName], candidates: Iterable[Any]) -> dict[ProgramName, Any]:
-    """Reading an id serializes the module, so those already read come first, and we stop early."""
-    found: dict[ProgramName, Any] = {}
-    wanted: dict[int | None, list[ProgramName]] = {}
-    for name in names:
-        wanted.setdefault(name.id, []).append(name)
-    for executable in sorted(candidates, key=lambda each: _entry(each).identity is None):
-        if len(found) == len(names):
-            break
-        module, number = known_identity(executable) or ("", None)
-        for name in wanted.get(number, ()):
-            # An accelerator's events may not name the module.
-            if name.module == module or executable.client.platform != "cpu":
-                found.setdefault(name, executable)
-    return found
-
-
 def lowering_for(executable: Any) -> Lowering | None:
-    reference = _entry(executable).computation
+    reference = facts(executable).computation
     computation = reference() if reference else None
     for each in internals.cached_lowerings():
         if each.computation is computation or each.executable is executable:
@@ -125,14 +105,15 @@ def lowering_for(executable: Any) -> Lowering | None:
 
 
 def code_of(executable: Any, lowering: Lowering | None = None) -> Code:
-    entry = _entry(executable)
-    if entry.code is None:
+    known = facts(executable)
+    if known.code is None:
         notes = Notes()
         if lowering is None:
             with notes.attempt("its jaxpr and StableHLO are missing"):
                 lowering = lowering_for(executable)
-        code = extract.from_executable(executable, lowering, entry.cache, notes)
+        code = extract.from_executable(executable, lowering, known.cache, notes)
+        code.program_id = known.serial
         if notes.lines:
             return code  # What failed may work next time.
-        entry.code, entry.identity = code, (code.module_name, code.program_id)
-    return entry.code
+        known.code, known.module_name = code, code.module_name
+    return known.code

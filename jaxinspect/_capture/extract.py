@@ -8,7 +8,6 @@ from typing import Any
 from jaxinspect._capture import decisions, internals
 from jaxinspect._capture.internals import Lowering
 from jaxinspect._capture.notes import Notes
-from jaxinspect._formats.hlo_proto import module_identity
 from jaxinspect._formats.literals import without_large_literals
 from jaxinspect._formats.programs import function_name
 from jaxinspect._model.code import Code, MemoryStats
@@ -103,7 +102,6 @@ def from_executable(
         if lowering is None:
             code.name = function_name(module.name)
         code.hlo_proto = without_large_literals(module.as_serialized_hlo_module_proto())
-        code.program_id = module_identity(code.hlo_proto)[1]
         code.hlo_text = module.to_string()
         if not code.files:
             code.files = list({a or b: None for a, b in _FILE_IN_HLO.findall(code.hlo_text)})

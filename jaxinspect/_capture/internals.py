@@ -394,6 +394,12 @@ class Lowering:
         return int(self.computation.compile_args["num_devices"])
 
     @property
+    def constants_bytes(self) -> int:
+        """Of the arrays that the function closed over."""
+        constants = () if self.jaxpr is None else opened(self.jaxpr)[1]
+        return sum(getattr(each, "nbytes", 0) for each in constants)
+
+    @property
     def hoisted(self) -> int:
         """Newer JAX passes closed-over arrays as this many arguments, before the others."""
         return len(getattr(self.computation, "const_args", ()))
@@ -705,6 +711,12 @@ def compile_privately(
         return load(module, device_list, options)
     except TypeError:  # Older JAX takes only bytecode.
         return load(bytecode_of(module), device_list, options)
+
+
+def compile_again(lowering: Lowering, devices: Sequence[Any], **overrides: Any) -> None:
+    """As JAX compiled it but for these options, for what XLA dumps or traces on the way."""
+    options = options_from(option_values(lowering, overrides), devices)
+    compile_privately(lowering.module, devices, options, lowering.host_callbacks)
 
 
 def compile_without_loading(bytecode: bytes, devices: Sequence[Any], options: Any) -> Any:

@@ -56,11 +56,6 @@ class Ledger:
             self._peak_before[device] = stats.get("peak_bytes_in_use", 0)
         self._sample("")
 
-    def total_bytes(self) -> int:
-        with self._lock:
-            self._recount()
-            return sum(size for device, size in self._used.items() if device.platform == "cpu")
-
     def after_call(self, name: str, arguments: Any, output: Any) -> None:
         if not self._after_calls.available() or not self._lock.acquire(blocking=False):
             return

@@ -50,7 +50,7 @@ def record_passes(record: ProgramRecord, lowering: Lowering, executable: Any, no
     steps = _traced_steps(lowering, devices)
     with tempfile.TemporaryDirectory(prefix="jaxinspect-") as folder:
         dump = {"xla_dump_to": folder, "xla_dump_hlo_as_text": True, "xla_dump_hlo_pass_re": ".*"}
-        _compile(lowering, devices, **dump)
+        internals.compile_again(lowering, devices, **dump)
         files = _pass_files(Path(folder))
         if not steps:
             notes.add(
@@ -62,11 +62,6 @@ def record_passes(record: ProgramRecord, lowering: Lowering, executable: Any, no
             raise Error("This backend shows no passes.")
         _attach(record, steps, files, notes)
     record.passes = [step.run for step in steps if step.run]
-
-
-def _compile(lowering: Lowering, devices: list[Any], **overrides: Any) -> None:
-    options = internals.options_from(internals.option_values(lowering, overrides), devices)
-    internals.compile_privately(lowering.module, devices, options, lowering.host_callbacks)
 
 
 def _key(*names: str) -> tuple[str, ...]:
@@ -110,11 +105,11 @@ def _attach(
 
 
 def _traced_steps(lowering: Lowering, devices: list[Any]) -> list[_Step]:
-    tracer, patches = Tracer(Notes(), lambda: 0), Patches()
+    tracer, patches = Tracer(Notes()), Patches()
     try:
         tracer.install(patches)
         tracer.start()
-        _compile(lowering, devices)
+        internals.compile_again(lowering, devices)
         tracer.stop()
     finally:
         patches.undo()

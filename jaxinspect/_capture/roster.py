@@ -6,9 +6,12 @@ from typing import Any
 
 from jaxinspect import _units
 from jaxinspect._capture import barrier, executables, internals, matching
+from jaxinspect._capture.catalogue import Catalogue
 from jaxinspect._capture.internals import Lowering
 from jaxinspect._capture.notes import Notes
-from jaxinspect._formats.traces import ProgramName, numbered_programs
+from jaxinspect._formats.aliases import aliases, unclear_note
+from jaxinspect._formats.programs import bare_code, function_name
+from jaxinspect._formats.traces import ProgramName
 from jaxinspect._model.code import Code
 from jaxinspect._model.trace import RawTrace
 
@@ -37,6 +40,8 @@ class Member:
 class Roster:
     def __init__(self, notes: Notes, *, keep_lowerings: bool) -> None:
         self.members: list[Member] = []
+        self.strangers: list[Code] = []
+        """The programs of the trace whose executables are unknown."""
         self._notes = notes
         self._keep = keep_lowerings
         self._by_id: dict[int, Member] = {}
@@ -63,7 +68,7 @@ class Roster:
         member.lowering, member.compiled_here = lowering, True
         if not self._keep:
             self._held.append(member)
-            if lowering is not None and _holds_arrays(lowering):
+            if lowering is not None and lowering.constants_bytes > 1 << 20:
                 self._let_go(self._held.pop())
             elif len(self._held) > LOWERINGS_HELD:
                 self._let_go(self._held.pop(0))
@@ -80,51 +85,44 @@ class Roster:
             self._ran_in_trace.setdefault(id(executable), executable)
         return member
 
-    def add_traced(self, traces: Sequence[RawTrace]) -> None:
+    def add_traced(self, traces: Sequence[RawTrace], catalogue: Catalogue) -> None:
         """Add the programs of the trace, whose order of first use is the better known."""
-        names = list(dict.fromkeys(name for raw in traces for name in numbered_programs(raw)))
-        candidates = [*(m.executable for m in self.members), *executables.live(), *self._at_start]
-        matches = matching.match(names, candidates, list(self._ran_in_trace.values()), traces)
-        found = matches.found
-        traced = list(dict.fromkeys(self.member(found[each]) for each in names if each in found))
-        traced = [each for each in traced if _module_name(each) != barrier.MODULE_NAME]
+        matches = matching.match(traces, list(self._ran_in_trace.values()), catalogue)
+        found = [matches.found[name] for name in matches.names if name in matches.found]
+        traced = [each for each in dict.fromkeys(map(self.member, found)) if not _is_barrier(each)]
         for member in traced:
             member.ran = member.in_trace = True
-        ids = {name: executables.identity(each)[1] or 0 for name, each in found.items()}
-        if any(ids.get(name) != name.id for name in names):
-            self._alias(traces, names, ids, matches)
+        self._alias(traces, matches)
         followers: dict[Member | None, list[Member]] = {}
         previous = None
         for member in self.members:
             if member.in_trace:
                 previous = member
-            elif _module_name(member) != barrier.MODULE_NAME:
+            elif not _is_barrier(member):
                 followers.setdefault(previous, []).append(member)
         self.members = followers.get(None, [])
         for member in traced:
             self.members += [member, *followers.get(member, [])]
 
-    def _alias(
-        self,
-        traces: Sequence[RawTrace],
-        names: list[ProgramName],
-        ids: dict[ProgramName, int],
-        matches: matching.Matches,
-    ) -> None:
-        from jaxinspect._formats.aliases import aliases, unclear_note
-
-        known = aliases(names, ids, [member.read().program_id for member in self.members])
+    def _alias(self, traces: Sequence[RawTrace], matches: matching.Matches) -> None:
+        """Tell the traces which program of the recording each of their ids stands for."""
+        ids = {name: executables.facts(each).serial for name, each in matches.found.items()}
+        known = aliases(matches.names, ids, ())
         for raw in traces:
             raw.aliases.update(known)
+        for name in matches.names:
+            if name.id is not None and name not in ids and name.module != barrier.MODULE_NAME:
+                own = known.get((name.id, name.module), name.id)
+                self.strangers.append(bare_code(name.module, own, None))
         for name, options in matches.unclear.items():
             if name.module != barrier.MODULE_NAME:
-                self._notes.add(unclear_note(name))
+                self._notes.add(_unclear_note(name))
             for member in filter(None, (self._by_id.get(id(each)) for each in options)):
                 member.unclear = True
-        if lost := len(names) - len(ids) - len(matches.unclear):
+        if lost := len(matches.names) - len(ids) - len(matches.unclear):
             self._notes.add(
                 f"{_units.counted(lost, 'program')} in the trace was deleted before it could be "
-                "read, so it may have only times."
+                "read, so it has only times."
             )
 
     def add_named(self, names: Iterable[str]) -> None:
@@ -143,10 +141,14 @@ class Roster:
         self._by_id, self._held, self._at_start, self._ran_in_trace = {}, [], [], {}
 
 
-def _module_name(member: Member) -> str:
-    return executables.identity(member.executable)[0] if member.code is None else ""
+def _is_barrier(member: Member) -> bool:
+    return executables.module_name(member.executable) == barrier.MODULE_NAME
 
 
-def _holds_arrays(lowering: Lowering) -> bool:
-    constants = internals.opened(lowering.jaxpr)[1] if lowering.jaxpr is not None else ()
-    return sum(getattr(each, "nbytes", 0) for each in constants) > 1 << 20
+def _unclear_note(name: ProgramName) -> str:
+    if matching.ids_may_be_foreign():
+        return unclear_note(name)
+    return (
+        f"{function_name(name.module)} has only times: several programs have that name, and the "
+        "trace doesn't say which one ran. Give the function a name of its own."
+    )

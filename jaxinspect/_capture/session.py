@@ -11,9 +11,10 @@ from typing import Any
 import jax
 
 from jaxinspect._capture import barrier, holders, internals, sources
+from jaxinspect._capture.assignments import with_assignment
 from jaxinspect._capture.calls import CallWatcher
+from jaxinspect._capture.catalogue import Catalogue
 from jaxinspect._capture.compile_log import log
-from jaxinspect._capture.embedded import complete_from_traces
 from jaxinspect._capture.extras import compile_extras
 from jaxinspect._capture.internals import Lowering
 from jaxinspect._capture.ledger import Ledger
@@ -44,7 +45,7 @@ class Session:
         self._roster = Roster(self.notes, keep_lowerings=options.passes or bool(options.target))
         self._calls = CallWatcher(self)
         self._ledger: Ledger | None = None
-        self._tracer = Tracer(self.notes, self._array_bytes)
+        self._tracer = Tracer(self.notes)
         self._compilations: list[tuple[Compilation, Member | None]] = []
         self._stages: dict[str, float] = defaultdict(float)
         self._stop = threading.Event()
@@ -95,9 +96,6 @@ class Session:
         self._sampler = Sampler(threading.get_ident(), self._began)
         self._watcher = threading.Thread(target=self._watch, name="jaxinspect", daemon=True)
         self._watcher.start()
-
-    def _array_bytes(self) -> int:
-        return self._ledger.total_bytes() if self._ledger else 0
 
     def _watch(self) -> None:
         watched = counted = self._began
@@ -195,8 +193,7 @@ class Session:
                 compile_extras(self._options, self._roster.members, recording, self.notes)
         finally:
             self._roster.release()
-        with self.notes.attempt("Some programs' HLO or memory is missing"):
-            complete_from_traces(recording)
+        recording.programs += [ProgramRecord(code, False) for code in self._roster.strangers]
         if self._ledger:
             with self.notes.attempt("Device memory and live arrays are missing"):
                 recording.device_memory = self._ledger.finish()
@@ -225,14 +222,16 @@ class Session:
 
     def _list_programs(self) -> None:
         recording, roster = self._recording, self._roster
+        catalogue = Catalogue(list(self._tracer.modules.values()))
         with self.notes.attempt("Programs that were compiled earlier are missing"):
-            roster.add_traced(recording.traces)
+            roster.add_traced(recording.traces, catalogue)
             roster.add_named(self._calls.counts)
         whole = bool(recording.traces) and self._tracer.complete and not self._options.steps
         for member in roster.members:
             traced = member.in_trace or whole or (bool(recording.traces) and not member.ran)
             traced = traced and (member.in_trace or not member.unclear)
-            record = ProgramRecord(member.read(), member.compiled_here, traced)
+            code = with_assignment(member.read(), member.executable, catalogue, self.notes)
+            record = ProgramRecord(code, member.compiled_here, traced)
             record.failed = member.failed
             recording.programs.append(record)
         positions = {member: position for position, member in enumerate(roster.members)}

@@ -1,47 +1,47 @@
 """The profiler session: taken in memory, within a budget, and given up to the user's own."""
 
-import ctypes
 import functools
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import jax
-import psutil
 
 from jaxinspect import _units
-from jaxinspect._capture import barrier, executables, internals
+from jaxinspect._capture import barrier, internals
 from jaxinspect._capture.compile_log import log
+from jaxinspect._capture.growth import Growth, return_freed_memory
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.patches import Patches
-from jaxinspect._formats.traces import numbered_programs
-from jaxinspect._model.trace import RawTrace
+from jaxinspect._formats.redact import without_modules
+from jaxinspect._formats.xspace import read_xspace
+from jaxinspect._model.trace import EmbeddedModule, RawTrace
 
 BUDGET_BYTES = 32 << 20
 """Tracing ends when one more session could pass this. It is about half a million events."""
 CHECK_BYTES = 96 << 20
-"""XLA cannot say how large a running session is. When the process has grown by this much that
-compilations and arrays do not explain, we end the session, measure it, and begin another."""
+"""When the session seems to have taken this much, it is ended after the next call, measured, and
+begun again. If no call of the captured thread ends, that happens anyway at a third more."""
 PAUSES = 50
-_EXECUTABLES_ASKED = 256
-SELF_DESCRIBING = ("cpu",)
-"""On other platforms the trace may be the only source of the buffer assignment."""
+_CATALOGUED = ("cpu", "gpu")
+"""The platforms whose sessions are known to embed modules that did not run in them."""
 
 
 class Tracer:
-    def __init__(self, notes: Notes, array_bytes: Callable[[], int]) -> None:
+    def __init__(self, notes: Notes) -> None:
         self.traces: list[RawTrace] = []
+        self.modules: dict[tuple[int, str], EmbeddedModule] = {}
+        """Those that the traces embedded, each once."""
         self.complete = True
         """Everything that ran is in the traces."""
         self.check_wanted = False
         self._notes = notes
-        self._array_bytes = array_bytes
         self._session: Any = None
-        self._wanted = False
+        self._wanted = self._embeds = False
         self._lock = threading.RLock()
-        self._process = psutil.Process()
+        self._growth = Growth()
         self._began = time.perf_counter()
         self._open: Any = None
 
@@ -75,11 +75,9 @@ class Tracer:
                 barrier.wait_for_devices()
             options = jax.profiler.ProfileOptions()
             options.python_tracer_level = 0
-            options.enable_hlo_proto = any(c.platform not in SELF_DESCRIBING for c in clients)
-            self._arrays_at_start = self._array_bytes()
-            self._resident = self._baseline = self._process.memory_info().rss
-            self._next_check, self._checked = CHECK_BYTES, time.monotonic()
-            self.check_wanted = False
+            self._embeds = any(client.platform not in _CATALOGUED for client in clients)
+            options.enable_hlo_proto = self._embeds
+            self._growth, self.check_wanted = Growth(), False
             with internals.without_tensorflow_hook():
                 self._session = self._open(options)
 
@@ -88,7 +86,13 @@ class Tracer:
             session, self._session, self._wanted = self._session, None, False
             if session is not None:
                 with self._notes.attempt("There are no times"), internals.without_tensorflow_hook():
-                    self.traces.append(RawTrace("xspace", bytes(session.stop())))
+                    self._keep(bytes(session.stop()))
+
+    def _keep(self, data: bytes) -> None:
+        if self._embeds:
+            self.modules |= {(m.program_id, m.name): m for m in read_xspace(data).modules()}
+            data = without_modules(data)
+        self.traces.append(RawTrace("xspace", data))
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -133,25 +137,10 @@ class Tracer:
         with self._lock:
             if not self.running:
                 return
-            resident = self._process.memory_info().rss
-            if log.last_active >= self._checked:
-                self._baseline += resident - self._resident
-            self._resident, self._checked = resident, time.monotonic()
-            if resident - self._baseline < self._next_check:
-                return
-            self._next_check = resident - self._baseline + CHECK_BYTES // 8
-            live = executables.live()[:_EXECUTABLES_ASKED]
-            scratch, whole = _largest_needs(live)
-            unexplained = resident - self._baseline - scratch
-            if unexplained >= CHECK_BYTES:
-                unexplained -= max(self._array_bytes() - self._arrays_at_start, 0)
-            self.check_wanted = unexplained >= CHECK_BYTES
-            # Restarting inside a call loses ops, so it takes more: running calls hold arrays that
-            # Python has dropped, and only a long loop can fill the trace before the call ends.
-            if unexplained - 3 * whole >= 1.5 * CHECK_BYTES and any(
-                map(executables.may_loop, live)
-            ):
-                self._measure(between_calls=False)
+            self._growth.update(log.last_active)
+            self.check_wanted = self._growth.bytes >= CHECK_BYTES
+            if self._growth.bytes >= CHECK_BYTES * 4 // 3:
+                self._measure(between_calls=barrier.devices_are_idle())
 
     def check_between_calls(self) -> None:
         """With the devices idle, nothing is lost from one session to the next."""
@@ -165,29 +154,15 @@ class Tracer:
         self.stop()
         self.check_wanted = False
         sizes = [len(trace.data) for trace in self.traces]
-        _return_freed_memory()
+        return_freed_memory()
         if sum(sizes) + max(sizes, default=0) > BUDGET_BYTES:
             cause = f"The trace neared its budget of {_units.size(BUDGET_BYTES)}"
             self._end_early(cause, " Choose another part with --steps, or capture(steps=...).")
             return
-        if not between_calls and self.traces and numbered_programs(self.traces[-1]):
+        if not between_calls:
             self._notes.add(
                 "The trace was restarted to measure its size. Ops that were running at that "
                 "moment are missing, and a call that spans the restart counts as two."
             )
         self._wanted = True
         self.resume(wait=False)
-
-
-def _return_freed_memory() -> None:
-    """Stopping takes twenty times the trace's size for a moment. If glibc kept that, the next
-    session would grow into it unseen."""
-    with suppress(AttributeError, OSError, TypeError):
-        ctypes.CDLL(None).malloc_trim(0)
-
-
-def _largest_needs(live: list[Any]) -> tuple[int, int]:
-    """The most host memory that a program takes for scratch space, and in all."""
-    needs = [executables.needs(each) for each in live if each.client.platform == "cpu"]
-    scratch, whole = zip((0, 0), *needs, strict=True)
-    return max(scratch), max(whole)

@@ -10,6 +10,7 @@ from running import row_of
 
 import jaxinspect
 from jaxinspect._capture import tracer
+from jaxinspect._capture.growth import Growth
 
 
 @jax.jit
@@ -76,20 +77,20 @@ def test_one_call_with_many_events_and_then_another_program():
     assert sum(len(each.data) for each in report._subject.recording.traces) < 160 << 20
 
 
-def test_watching_the_size_asks_xla_about_an_executable_once():
-    class Executable:
-        client = types.SimpleNamespace(platform="cpu")
-        asked = 0
+def test_loading_a_library_or_making_arrays_is_not_the_traces_growth(monkeypatch):
+    heap, mapped, growth = [1 << 30], [0], Growth()
+    monkeypatch.setattr("jaxinspect._capture.growth.heap_bytes", lambda: heap[0])
+    growth._process = types.SimpleNamespace(
+        memory_info=lambda: types.SimpleNamespace(rss=heap[0] + mapped[0], shared=mapped[0])
+    )
 
-        def keep_alive(self, entry):
-            self.entry = entry
+    def after(*steps, library=0):
+        for step in steps:
+            heap[0] += step << 20
+            mapped[0] += library << 20
+            growth.update(compiled_at=0.0)
+        return growth.bytes >> 20
 
-        def get_compiled_memory_stats(self):
-            self.asked += 1
-            return types.SimpleNamespace(
-                temp_size_in_bytes=100, argument_size_in_bytes=20, output_size_in_bytes=3
-            )
-
-    executable = Executable()
-    assert [tracer._largest_needs([executable]) for _ in range(3)] == [(100, 123)] * 3
-    assert executable.asked == 1
+    assert after(0, 20, 20, 20, library=30) == 0
+    assert after(500, 0, -500) == 0
+    assert after(8, 8, 8) == 24
