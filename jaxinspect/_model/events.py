@@ -67,6 +67,9 @@ class LiveArray:
     size_bytes: int
     device: str
     new: bool
+    file: str | None = None
+    line: int | None = None
+    """The line that made it. Only a memory profile knows that."""
 
 
 @dataclass
