@@ -1,11 +1,13 @@
 """The `jaxinspect` command."""
 
 import argparse
+import importlib.util
 import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jaxinspect
@@ -74,6 +76,16 @@ def _parser() -> argparse.ArgumentParser:
         "with 2 if no programs match",
     )
     _add_printing(diff)
+
+    check = command(
+        "check",
+        _check,
+        "prove the figures on this machine's devices",
+        "Runs short known programs, and compares each report with the clock, the allocator and "
+        "XLA's dump. Exits with 1 if a figure is off.",
+    )
+    check.add_argument("--save", metavar="DIR", help="keep traces, reports and figures in a zip")
+    check.add_argument("--json", action="store_true", help="print the figures as JSON")
 
     install = command(
         "install",
@@ -169,6 +181,24 @@ def _diff(flags: argparse.Namespace) -> int:
     for line in regressions:
         print(line, file=sys.stderr)
     return 1 if regressions else 0
+
+
+def _check(flags: argparse.Namespace) -> int:
+    if not importlib.util.find_spec("jax"):
+        raise Error("check needs JAX, which is not installed here. Install it: pip install jax")
+    folder = flags.save and Path(flags.save).expanduser()
+    try:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Error(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from None
+    from jaxinspect._check.run import check
+
+    with _stdout_to_stderr() if flags.json else nullcontext():
+        result = check(lambda line: print(line, flush=True), folder)
+    if flags.json:
+        print(json.dumps(result))
+    return 0 if result["ok"] else 1
 
 
 def _install(flags: argparse.Namespace) -> int:

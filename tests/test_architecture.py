@@ -12,6 +12,7 @@ MAY_IMPORT = {
     "_analysis": {"_model", "_formats"},
     "_views": {"_model", "_formats", "_analysis"},
     "_api": {"_model", "_formats", "_capture", "_analysis", "_views"},
+    "_check": {"_model", "_formats", "_api"},
 }
 SHARED = {"_errors", "_units", "_files", "_gc"}
 
@@ -43,7 +44,7 @@ def test_only_the_capture_imports_jax_and_nothing_pickle(imports):
     def users(*modules):
         return {file.parts[0] for file, name in imports if name.split(".")[0] in modules}
 
-    assert users("jax", "jaxlib") == {"_capture"}
+    assert users("jax", "jaxlib") == {"_capture", "_check"}
     assert users("pickle", "tensorflow") == set()
 
 

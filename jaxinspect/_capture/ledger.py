@@ -214,7 +214,9 @@ class Ledger:
 
 
 def _address(array: Any) -> int | None:
-    with suppress(Exception):  # An array that holds an error has none.
+    with suppress(Exception):
+        # This raises if the array holds an error. Asking for its address would abort the process.
+        array.block_until_ready()
         return int(array.unsafe_buffer_pointer())
     return None
 

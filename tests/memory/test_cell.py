@@ -92,3 +92,9 @@ def test_out_of_memory_shows_what_was_needed_and_what_was_there(shell):
     assert max(report.buffers, key=lambda row: row["size_bytes"])["line"] == 2
     assert report.devices[0]["peak_bytes"] < 1 << 30
     assert holders(report, 777_000 * 4) == {"old": False}
+
+
+def test_a_result_that_could_not_be_allocated_is_not_asked_for_its_address(shell):
+    report = report_of(shell, "v = jnp.ones(2**23)\nkept = jax.jit(jnp.outer)(v, v)")
+    assert report._subject.summary.out_of_memory
+    assert report.devices[0]["end_bytes"] < 1 << 30

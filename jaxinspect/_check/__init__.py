@@ -1,0 +1,1 @@
+"""`jaxinspect check`: known programs, and our figures for them beside figures from elsewhere."""
