@@ -5,16 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxinspect._analysis.attribution import fused
-from jaxinspect._analysis.custom_calls.describe import describe
 from jaxinspect._analysis.devices import window_ps
-from jaxinspect._analysis.hardware import Hardware, hardware, matrix_unit
-from jaxinspect._analysis.opcodes import CONTAINERS, PRODUCTS, collective
+from jaxinspect._analysis.hardware import Hardware, hardware
+from jaxinspect._analysis.op_unit import unit_of
+from jaxinspect._analysis.opcodes import CONTAINERS, collective
 from jaxinspect._analysis.program import Program
 from jaxinspect._analysis.row import Row, by_time
 from jaxinspect._analysis.timing.columns import distinct
 from jaxinspect._analysis.timing.measure import Timing
-from jaxinspect._model.hlo import Instruction
 
 
 @dataclass
@@ -53,7 +51,7 @@ def roofline(timing: Timing, programs: Sequence[Program]) -> Roofline:
             program.static.costs.bytes_accessed(instruction),
         )
         count = min(count, time.calls * devices[site.program])
-        unit = _unit(instruction)
+        unit = unit_of(instruction)
         peak = _peak(peaks, unit)
         flops_done, bytes_moved = (
             flops_done + count * (flops or 0),
@@ -91,12 +89,3 @@ def _peak(peaks: Hardware | None, unit: str) -> float | None:
     if peaks is None:
         return None
     return peaks.flops_per_s.get(unit) or max(peaks.flops_per_s.values(), default=None)
-
-
-def _unit(instruction: Instruction) -> str:
-    if instruction.opcode == "custom-call":
-        dtype = describe(instruction).dtype
-        return matrix_unit(dtype) if dtype else "vector"
-    inside = fused(instruction) if instruction.opcode == "fusion" else [instruction]
-    product = next((each for each in inside if each.opcode in PRODUCTS and each.operands), None)
-    return matrix_unit(product.operands[0].shape.dtype) if product else "vector"

@@ -43,7 +43,13 @@ _LISTED = 100
 """Of notes, findings and callbacks. The first chunk must always fit into a notebook."""
 _LONGEST_TEXT = 4000
 
-_UNITS = {"vector": "vector units", "f16": "16-bit matmul", "8-bit": "8-bit matmul"}
+_UNITS = {
+    "vector": "vector units",
+    "vector-f64": "f64 vector units",
+    "f32-highest": "HIGHEST f32 matmul",
+    "f16": "16-bit matmul",
+    "8-bit": "int8 matmul",
+}
 
 
 def _picked(rows: Sequence[Row], keys: str) -> list[Row]:
@@ -118,7 +124,7 @@ def _about(program: Program, ran_on: Counter[int]) -> Row:
 
 
 def _first_view(analysis: Analysis, main: Row | None) -> str:
-    if analysis.summary.out_of_memory or (main and main["verdict"]):
+    if analysis.summary.out_of_memory or (main and main["verdict"] and main["total_bytes"]):
         return "memory"
     if analysis.recording.error and any(row["error"] for row in analysis.table("compiles")):
         return "compile"
@@ -176,12 +182,12 @@ def peaks(analysis: Analysis) -> Value:
         "device": hardware.kind if hardware else None,
         "bandwidth": hardware.bytes_per_s if hardware else None,
         "ceilings": [(", ".join(names), rate) for rate, names in by_rate.items()],
-        "utilisation": _utilisation(found.overall),
+        "utilisation": _utilisation(found.overall, estimated=bool(hardware and hardware.estimated)),
         "ops": columns(_picked(dots, "program op bound efficiency")),
     }
 
 
-def _utilisation(overall: Row) -> str | None:
+def _utilisation(overall: Row, *, estimated: bool) -> str | None:
     def part(rate: str, share: float | None) -> str:
         return f"{rate}/s" + (f" ({percent(share)} of peak)" if share else "")
 
@@ -189,4 +195,5 @@ def _utilisation(overall: Row) -> str | None:
         return None
     work = part(flops(overall["flops_per_s"]), overall["compute_utilisation"])
     traffic = part(size(overall["bytes_per_s"]), overall["memory_utilisation"])
-    return f"Per device, while programs run: {work}, {traffic}."
+    source = " The peaks are estimated from its cores and clock." * estimated
+    return f"Per device, while programs run: {work}, {traffic}.{source}"

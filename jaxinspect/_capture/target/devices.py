@@ -5,10 +5,13 @@ import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from jaxinspect._errors import Error
 from jaxinspect._formats.text import decode
+from jaxinspect._model import chips
+
+CUDNN_VERSION = (9, 11)
+"""What a target is taken to have. It is the first that supports all of `chips.GPUS`."""
 
 
 @dataclass(frozen=True)
@@ -21,48 +24,14 @@ class Device:
     description: str | None = None
     """A GpuTargetConfigProto as text, or a TPU topology. None if the target only lowers."""
     accelerator_type: str | None = None
+    kind: str = "NVIDIA H100"
+    capability: chips.Capability = (9, 0)
+    """What Pallas and cuDNN are told. A target that only lowers stands for a common model."""
 
 
-class _Gpu(NamedTuple):
-    model: str
-    capability: int
-    cores: int
-    fpus_per_core: int
-    clock_ghz: float
-    memory_bytes: int
-    bytes_per_second: int
-    l2_bytes: int
-    shared_bytes_per_core: int
-
-
-# The figures that the CUDA driver reports for the SXM models, as XLA's own device list has them.
-_GPUS = {
-    "v100": _Gpu(
-        "Tesla V100-SXM2-16GB", 7, 80, 64, 1.53, 16935682048, 898048000000, 6291456, 98304
-    ),
-    "a100-40gb": _Gpu(
-        "NVIDIA A100-SXM4-40GB", 8, 108, 64, 1.41, 42298834944, 1555200000000, 41943040, 167936
-    ),
-    "a100-80gb": _Gpu(
-        "NVIDIA A100-SXM4-80GB", 8, 108, 64, 1.41, 85100068864, 2039040000000, 41943040, 167936
-    ),
-    "h100": _Gpu(
-        "NVIDIA H100 80GB HBM3", 9, 132, 128, 1.98, 84942979072, 3352320000000, 52428800, 233472
-    ),
-    "h200": _Gpu("NVIDIA H200", 9, 132, 128, 1.98, 151397597184, 4800000000000, 52428800, 233472),
-    "b200": _Gpu(
-        "NVIDIA B200", 10, 148, 128, 1.965, 191502876672, 7672320000000, 132644864, 233472
-    ),
-}
-_ALIASES = {"v100-16gb": "v100", "h100-80gb": "h100"}
-
-# The name of the accelerator type, the cores on a chip, and the GiB of HBM that XLA may plan for.
-_TPUS = {
-    "v4": ("v4", 2, 30.75),
-    "v5e": ("v5litepod", 1, 15.75),
-    "v5p": ("v5p", 2, 95.74),
-    "v6e": ("v6e", 1, 31.25),
-}
+_GPUS = {gpu.name: gpu for gpu in chips.GPUS}
+_TPUS = {tpu.name: tpu for tpu in chips.TPUS}
+_ALIASES = {"v100-16gb": "v100", "h100-80gb": "h100", "h100-sxm": "h100", "rtx-a6000": "a6000"}
 _LOWER_ONLY = ("cuda", "rocm", "tpu")
 _LARGEST_CONFIG_BYTES = 1 << 20
 
@@ -79,18 +48,18 @@ def parse_target(target: object) -> Device:
     text = os.fspath(target).strip()
     name, _, size = text.lower().partition(":")
     if name in _TPUS:
-        return _tpu(name, size)
+        return _tpu(_TPUS[name], size)
     base, count = text, None
     if match := re.fullmatch(r"(.+):(\d{1,5})", text):
         base, count = match[1], int(match[2])
     if count == 0:
         raise Error(f"The target {text!r} has no devices. Give a count from 1 up, or none.")
-    name = base.lower().replace("_", "-")
-    name = _ALIASES.get(name, name)
+    name = re.sub(r"[_ ]", "-", base.lower())
+    name = _ALIASES.get(name, re.sub(r"^(rtx-?)?(?=\d{4}$)", "rtx", name))
     if name in _LOWER_ONLY:
-        return Device(name, name)
+        return Device(name, name, kind="gfx942") if name == "rocm" else Device(name, name)
     if name in _GPUS:
-        device = Device(name, "cuda", None, _GPUS[name].memory_bytes, _config(_GPUS[name]))
+        device = _gpu(_GPUS[name])
     elif name == "a100":
         raise Error("An A100 has 40 or 80 GB. Choose a100-40gb or a100-80gb.")
     elif os.path.isfile(os.path.expanduser(base)):
@@ -100,15 +69,18 @@ def parse_target(target: object) -> Device:
     return replace(device, name=f"{device.name}:{count}", count=count) if count else device
 
 
-def _tpu(name: str, size: str) -> Device:
+def _gpu(gpu: chips.Gpu) -> Device:
+    device = Device(gpu.name, "cuda", None, gpu.memory_bytes, _config(gpu))
+    return replace(device, kind=gpu.kind, capability=gpu.capability)
+
+
+def _tpu(tpu: chips.Tpu, size: str) -> Device:
     if not re.fullmatch(r"[1-9]\d{0,2}(x[1-9]\d{0,2}){1,2}", size):
-        example = "2x2x1" if _TPUS[name][1] == 2 else "2x2"
-        raise Error(f"A TPU target needs its topology, such as {name}:{example}.")
-    kind, cores, gibibytes = _TPUS[name]
-    chips, topology = math.prod(map(int, size.split("x"))), f"{name}:{size}"
-    return Device(
-        topology, "tpu", chips, int(gibibytes * 2**30), topology, f"{kind}-{chips * cores}"
-    )
+        example = "2x2x1" if tpu.cores == 2 else "2x2"
+        raise Error(f"A TPU target needs its topology, such as {tpu.name}:{example}.")
+    count, topology = math.prod(map(int, size.split("x"))), f"{tpu.name}:{size}"
+    accelerator = f"{tpu.accelerator_type}-{count * tpu.cores}"
+    return Device(topology, "tpu", count, tpu.memory_bytes, topology, accelerator, tpu.kind)
 
 
 def _from_file(path: Path) -> Device:
@@ -126,34 +98,41 @@ def _from_file(path: Path) -> Device:
     if re.search(r'platform_name: *"(?!CUDA")', text):
         raise Error(f'{path} is not of an NVIDIA GPU. For AMD, target="rocm" shows the lowering.')
     model = re.search(r'device_description_str: *"([^"]+)"', text)
-    return Device(model[1] if model else path.name, "cuda", None, int(memory[1]), text)
+    device = Device(model[1] if model else path.name, "cuda", None, int(memory[1]), text)
+    if found := re.search(
+        r"cuda_compute_capability:? *{\s*major: *(\d+)(?:\s*minor: *(\d+))?", text
+    ):
+        device = replace(device, capability=(int(found[1]), int(found[2] or 0)))
+    return replace(device, kind=model[1]) if model else device
 
 
-def _config(gpu: _Gpu) -> str:
-    reserved = 1024 if gpu.capability >= 8 else 0
+def _config(gpu: chips.Gpu) -> str:
+    architecture, (major, minor) = chips.NVIDIA[gpu.capability], gpu.capability
+    reserved = 1024 if major >= 8 else 0
     fields = {
         "threads_per_block_limit": 1024,
         "threads_per_warp": 32,
-        "threads_per_core_limit": 2048,
+        "threads_per_core_limit": architecture.threads_per_core,
         "shared_memory_per_block": 49152,
-        "shared_memory_per_block_optin": gpu.shared_bytes_per_core - reserved,
-        "shared_memory_per_core": gpu.shared_bytes_per_core,
+        "shared_memory_per_block_optin": architecture.shared_bytes_per_core - reserved,
+        "shared_memory_per_core": architecture.shared_bytes_per_core,
         "core_count": gpu.cores,
-        "fpus_per_core": gpu.fpus_per_core,
+        "fpus_per_core": architecture.operations_per_clock[0] // 2,
         "block_dim_limit_x": 2**31 - 1,
         "block_dim_limit_y": 65535,
         "block_dim_limit_z": 65535,
-        "memory_bandwidth": gpu.bytes_per_second,
+        "memory_bandwidth": int(gpu.bytes_per_s),
         "l2_cache_size": gpu.l2_bytes,
         "clock_rate_ghz": gpu.clock_ghz,
         "device_memory_size": gpu.memory_bytes,
         "registers_per_core_limit": 65536,
         "registers_per_block_limit": 65536,
-        "cuda_compute_capability": f"{{ major: {gpu.capability} }}",
+        "cuda_compute_capability": f"{{ major: {major} minor: {minor} }}",
     }
     inside = " ".join(f"{name}: {value}" for name, value in fields.items())
     return (
         f'gpu_device_info {{ {inside} }} platform_name: "CUDA" '
-        "dnn_version_info { major: 9 minor: 10 } runtime_version { major: 12 minor: 8 } "
-        f'device_description_str: "{gpu.model}"'
+        f"dnn_version_info {{ major: {CUDNN_VERSION[0]} minor: {CUDNN_VERSION[1]} }} "
+        "runtime_version { major: 12 minor: 8 } "
+        f'device_description_str: "{gpu.kind}"'
     )
