@@ -13,10 +13,15 @@ from jaxinspect._views.host_data import slow_lines
 def main_program(analysis: Analysis) -> Row | None:
     """The one to open on: that which failed, was compiled for a target, or took the longest."""
     failed = _failed(analysis)
+    targets = {program.key: program.record.target for program in analysis.programs}
 
-    def rank(row: Row) -> tuple[bool, bool, bool, float, int]:
+    def rank(row: Row) -> tuple[bool, bool, bool, bool, bool, float, int]:
         time, total = row["time_us"] or 0, row["total_bytes"] or 0
-        return row["program"] in failed, not row["eager"], bool(row["verdict"]), time, total
+        target = targets[row["program"]]
+        too_large = bool(target and (target.refused or target.too_large))
+        stuck = bool(target and target.failed)
+        judged = bool(row["verdict"])
+        return row["program"] in failed, too_large, stuck, not row["eager"], judged, time, total
 
     return max(analysis.table("programs"), key=rank, default=None)
 

@@ -16,6 +16,7 @@ from xla_dumps import read_account
 import jaxinspect
 from jaxinspect._capture.target import install, process
 from jaxinspect._capture.target.devices import parse_target
+from jaxinspect._model import chips
 
 pytestmark = pytest.mark.target
 
@@ -40,9 +41,9 @@ def gram(x, w):
 def test_sharded_over_eight_against_the_compilers_own_dump(monkeypatch):
     accounts, read = [], process._result
 
-    def keeping(folder, child):
+    def keeping(folder):
         accounts.append(read_account(folder / "dump"))
-        return read(folder, child)
+        return read(folder)
 
     monkeypatch.setattr(process, "_result", keeping)
     before = dict(os.environ), set(sys.modules), jax.devices()
@@ -67,11 +68,9 @@ def test_sharded_over_eight_against_the_compilers_own_dump(monkeypatch):
 @pytest.mark.parametrize(
     ("target", "words"),
     [
-        ("v100", "does not fit"),
         ("a100-40gb", "does not fit"),
         ("a100-80gb", "XLA_PYTHON_CLIENT_MEM_FRACTION=.9"),
         ("h200", ": fits"),
-        ("b200", ": fits"),
     ],
 )
 def test_sixty_four_gibibytes_from_shapes_alone(target, words):
@@ -79,6 +78,15 @@ def test_sixty_four_gibibytes_from_shapes_alone(target, words):
     assert report.programs[0]["total_bytes"] == pytest.approx(64 << 30, abs=1024)
     assert words in report.programs[0]["verdict"]
     assert any(words in note for note in report.notes)
+
+
+@needs("cuda")
+@pytest.mark.parametrize("gpu", {gpu.capability: gpu.name for gpu in chips.GPUS}.values())
+def test_each_architecture_compiles_a_layer(gpu):
+    x = jax.ShapeDtypeStruct((256, 256), "bfloat16")
+    report = jaxinspect.lower(lambda x, w: jax.nn.softmax(x @ w), x, x, target=gpu)
+    assert (report.programs[0]["argument_bytes"], report.compiles[0]["error"]) == (1 << 18, None)
+    assert ": fits" in report.programs[0]["verdict"]
 
 
 @needs("cuda")

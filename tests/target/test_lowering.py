@@ -57,6 +57,21 @@ def test_a_capture_runs_as_usual_and_lowers_again():
     ]
 
 
+def test_a_program_whose_function_has_no_name():
+    x = jax.ShapeDtypeStruct((8, 8), "float32")
+    with jaxinspect.capture(target="cuda") as report:
+        jax.jit(lambda x: factor(x)).lower(x).compile()
+    assert "cusolver_geqrf_ffi" in {row["target"] for row in report.custom_calls}
+
+
+@pytest.mark.parametrize(
+    ("spelling", "name"),
+    [("RTX 4090", "rtx4090"), ("3090:2", "rtx3090:2"), ("H100_PCIe", "h100-pcie"), ("T4", "t4")],
+)
+def test_spellings(spelling, name):
+    assert parse_target(spelling).name == name
+
+
 def test_a_missing_compiler_gives_the_command_before_anything_runs(tmp_path, monkeypatch):
     monkeypatch.setenv("JAXINSPECT_HOME", str(tmp_path))
     with pytest.raises(jaxinspect.Error, match="jaxinspect install cuda"):

@@ -22,6 +22,8 @@ def verdict(total_bytes: int | None, target: Target) -> str | None:
     if target.refused:
         at_least = f"needs at least {size(target.refused_bytes)}: " * bool(target.refused_bytes)
         return f"{at_least}does not fit the device's {size(capacity)}, so XLA refuses to compile it"
+    if target.failed:
+        return _failure(target)
     if total_bytes is None or capacity is None or limit is None:
         return None
     needs = f"needs {size(total_bytes)}{' on each device' * (target.devices > 1)}"
@@ -42,3 +44,13 @@ def verdict(total_bytes: int | None, target: Target) -> str | None:
     fraction = 0.9 if share <= 0.88 else 0.95 if share <= 0.94 else math.ceil(share * 100) / 100
     setting = f"XLA_PYTHON_CLIENT_MEM_FRACTION={f'{fraction:g}'.lstrip('0')}"
     return f"{needs}: over JAX's default {size(limit)}, fits with {setting}"
+
+
+def _failure(target: Target) -> str:
+    array = target.too_large
+    if array is None or target.capacity_bytes is None:
+        return f"{'did not compile' if target.compiled else 'was not lowered'}: the notes say why"
+    which = f"{array.shape} at {array.place}" if array.place else f"argument {array.shape}"
+    room = size(target.capacity_bytes * target.devices)
+    devices = f"the {target.devices} devices have" if target.devices > 1 else "the device has"
+    return f"did not compile: its {which} takes {size(array.size_bytes)}, and {devices} {room}"

@@ -1,7 +1,7 @@
 """The process that loads a target's compiler and compiles lowered modules with it.
 
 It gets a folder with `request.json` and a subfolder for each module, and leaves in each subfolder
-XLA's dump, and `result.json`.
+XLA's dump, and `result.json`. It skips those that have a result, so it can go on after a crash.
 """
 
 import json
@@ -38,14 +38,15 @@ def _compile(folder: Path, job: dict[str, Any], devices: list[Any]) -> dict[str,
     executable = internals.compile_without_loading(
         (folder / "module.mlir").read_bytes(), devices, options
     )
-    result: dict[str, Any] = {"compile_us": (time.perf_counter() - began) * 1e6}
+    compile_us = (time.perf_counter() - began) * 1e6
+    memory = executable.get_compiled_memory_stats()
     # On a GPU this assignment is empty, and the dump has it instead.
-    if assignment := executable.get_compiled_memory_stats().serialized_buffer_assignment_proto:
+    if assignment := memory.serialized_buffer_assignment_proto:
         module = executable.hlo_modules()[0]
         (folder / "assignment.pb").write_bytes(assignment)
         (folder / "module.pb").write_bytes(module.as_serialized_hlo_module_proto())
         (folder / "module.txt").write_text(module.to_string(), encoding="utf-8")
-    return result
+    return {"compile_us": compile_us, "temp_bytes": memory.temp_size_in_bytes}
 
 
 def main() -> None:
@@ -55,6 +56,9 @@ def main() -> None:
     devices = _devices(request)
     for number, job in enumerate(request["jobs"]):
         folder = root / str(number)
+        if (folder / "result.json").exists():
+            continue
+        (folder / "started").touch()
         try:
             result = _compile(folder, job, devices)
         except Exception as error:

@@ -1,51 +1,28 @@
 """Programs for a target: lowered in this process, compiled in a child, and never run."""
 
+import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from jaxinspect import _units
-from jaxinspect._capture import decisions, extract, internals
+from jaxinspect._capture import decisions, describe, extract, internals, sources
 from jaxinspect._capture.internals import Lowering
 from jaxinspect._capture.notes import Notes
-from jaxinspect._capture.patches import Patches
+from jaxinspect._capture.stack import user_line
+from jaxinspect._capture.target.autotuning import compile_as_if_tuned
 from jaxinspect._capture.target.devices import Device
 from jaxinspect._capture.target.install import search_path
-from jaxinspect._capture.target.process import Result, compile_in_child
+from jaxinspect._capture.target.lowering import NotLowered, lowered_again, lowered_for
+from jaxinspect._capture.target.process import Result
 from jaxinspect._errors import Error
 from jaxinspect._formats.literals import without_large_literals
-from jaxinspect._model.events import Compilation, Target
+from jaxinspect._model.code import Code
+from jaxinspect._model.events import Compilation, LargeArray, Target
 from jaxinspect._model.recording import ProgramRecord, Recording
 
 _TPU_NEEDS = re.compile(r"(?:Used|required for HLO temporaries \() ?([\d.]+)([KMGT])")
-
-
-@contextmanager
-def _callbacks_allowed() -> Iterator[None]:
-    """JAX refuses to lower a callback for a platform that is not here, though it could."""
-    patches = Patches()
-    try:
-        patches.wrap(internals.lowering_backend_slot(), lambda _: lambda *a, **k: None)
-        patches.wrap(internals.needs_devices_slot(), lambda _: lambda jaxpr: False)
-        yield
-    finally:
-        patches.undo()
-
-
-def _lowered(jaxpr: Any, device: Device, lower: Callable[[], Lowering]) -> Lowering:
-    callbacks = decisions.callback_sites(jaxpr)
-    if not callbacks:
-        return lower()
-    try:
-        with _callbacks_allowed():
-            return lower()
-    except Exception as error:
-        raise Error(
-            f"It has host callbacks, which JAX cannot lower for {device.name} without the device: "
-            f"{', '.join(callbacks[:5])}. Leave them out to get a verdict."
-        ) from error
 
 
 def compile_traced(
@@ -60,35 +37,15 @@ def compile_traced(
     __tracebackhide__ = True
     if device.description is not None:
         search_path(device.platform)
-    traced = jitted.trace(*args, **kwargs)
-
-    def lower() -> Lowering:
-        try:
-            lowered = traced.lower(lowering_platforms=(device.platform,))
-            return internals.lowering_of(lowered, traced.jaxpr)
-        except RuntimeError as error:
-            if "AbstractDevice" not in str(error):
-                raise
-        with internals.on_abstract_device(_model_of(device), device.platform):
-            again = jitted.trace(*args, **kwargs)
-            lowered = again.lower(lowering_platforms=(device.platform,))
-        return internals.lowering_of(lowered, again.jaxpr)
-
     try:
-        lowering = _lowered(traced.jaxpr, device, lower)
-    except Error as error:
-        notes.add(f"{traced.fun_name} was not lowered. {error}")
+        lowering = lowered_for(device, jitted, args, kwargs)
+    except NotLowered as error:
+        name = internals.name_of(jitted)
+        notes.add(f"{name} was not lowered for {device.name}. {error}")
+        recording.programs.append(_not_lowered(name, device))
         return
     _check_count(lowering, device)
     _add([lowering], device, recording, notes)
-
-
-def _model_of(device: Device) -> str:
-    """As JAX names it. A target that only lowers stands for a common model."""
-    if device.platform == "rocm":
-        return "gfx942"
-    named = re.search(r"NVIDIA [A-Z]+\d+", device.description or "")
-    return named[0] if named else "NVIDIA H100"
 
 
 def compile_again(
@@ -97,12 +54,14 @@ def compile_again(
     """For a capture: each program that it compiled or ran, once more."""
     lowered = []
     for lowering in lowerings:
+        again = None
         with notes.attempt(f"{lowering.name} was not lowered for {device.name}"):
-            if lowering.jaxpr is None:
-                raise Error("JAX no longer has its jaxpr.")
             _check_count(lowering, device)
-            again = internals.relowering(lowering, device.platform)
-            lowered.append(_lowered(lowering.jaxpr, device, again))
+            again = lowered_again(device, lowering)
+        if again is None:
+            recording.programs.append(_not_lowered(lowering.name, device))
+        else:
+            lowered.append(again)
     if lowered:
         _add(lowered, device, recording, notes)
 
@@ -117,27 +76,17 @@ def _check_count(lowering: Lowering, device: Device) -> None:
 
 def _add(lowerings: Sequence[Lowering], device: Device, recording: Recording, notes: Notes) -> None:
     compiles = device.description is not None
-    results = compile_in_child(device, lowerings) if compiles else [Result() for _ in lowerings]
+    results = compile_as_if_tuned(device, lowerings) if compiles else [Result() for _ in lowerings]
     for lowering, result in zip(lowerings, results, strict=True):
-        record = _record(lowering, result, device)
         if compiles:
             event = Compilation(
                 lowering.name, len(recording.programs), compile_us=result.compile_us
             )
             if result.error is not None:
                 event.error, event.failed_stage = result.error[:2000], "compile"
-                named = decisions.callback_sites(lowering.jaxpr)
-                blame = f" It has host callbacks: {', '.join(named[:5])}." if named else ""
-                cause = result.error.strip().partition("\n")[0][:400]
-                notes.add(f"{lowering.name} did not compile for {device.name}: {cause}{blame}")
             recording.compilations.append(event)
-        if device.count is not None and lowering.devices < device.count:
-            notes.add(
-                f"{lowering.name} uses {_units.counted(lowering.devices, 'device')} of the "
-                f"{device.count} in {device.name}. To use all, shard its arguments over a mesh of "
-                f"{device.count}; for lower(), a jax.sharding.AbstractMesh will do."
-            )
-        recording.programs.append(record)
+        recording.programs.append(_record(lowering, result, device))
+        _note_program(lowering, result, device, notes)
     if not compiles:
         notes.add(
             f"The programs for {device.name} were only lowered, not compiled or run, so they have "
@@ -148,6 +97,38 @@ def _add(lowerings: Sequence[Lowering], device: Device, recording: Recording, no
             f"The programs for {device.name} were compiled but not run, so they have no times. "
             "On a real device, autotuning may choose other kernels and change their workspaces."
         )
+
+
+def _note_program(lowering: Lowering, result: Result, device: Device, notes: Notes) -> None:
+    name = lowering.name
+    if result.error is not None:
+        named = decisions.callback_sites(lowering.jaxpr)
+        blame = f" It has host callbacks: {', '.join(named[:5])}." if named else ""
+        cause = result.error.strip().partition("\n")[0][:400]
+        notes.add(f"{name} did not compile for {device.name}: {cause}{blame}")
+    if result.cublas:
+        notes.add(
+            f"{name} is shown with cuBLAS for all its matrix products. A real {device.name} is "
+            "likely to choose it for the large ones, and it needs more memory than Triton."
+        )
+    if "__cudnn$" in (hlo := (result.code and result.code.hlo_text) or ""):
+        gradient = " For attention's gradient, add about a float32 copy of the queries."
+        notes.add(
+            f"The memory of {name} leaves out cuDNN's workspaces, which only a real device can "
+            f"size.{gradient * bool(re.search(r'fmha[A-Za-z]*Backward', hlo))}"
+        )
+    if device.count is not None and lowering.devices < device.count:
+        notes.add(
+            f"{name} uses {_units.counted(lowering.devices, 'device')} of the "
+            f"{device.count} in {device.name}. To use all, shard its arguments over a mesh of "
+            f"{device.count}; for lower(), a jax.sharding.AbstractMesh will do."
+        )
+
+
+def _not_lowered(name: str, device: Device) -> ProgramRecord:
+    """Without a row of its own, the verdicts of other programs would pass for the whole answer."""
+    target = Target(device.name, device.platform, 1, device.capacity_bytes, False, failed=True)
+    return ProgramRecord(Code(name, platform=device.platform), traced=False, target=target)
 
 
 def _record(lowering: Lowering, result: Result, device: Device) -> ProgramRecord:
@@ -167,4 +148,28 @@ def _record(lowering: Lowering, result: Result, device: Device) -> ProgramRecord
         needs = _TPU_NEEDS.search(result.error or "")
         needed = int(float(needs[1]) * 1024 ** " KMGT".index(needs[2])) if needs else None
         target = replace(target, refused=True, refused_bytes=needed)
+    elif result.error is not None:
+        room = (device.capacity_bytes or 0) * lowering.devices
+        target = replace(target, failed=True, too_large=_array_over(room, lowering.jaxpr))
     return ProgramRecord(code, compiled_here=True, traced=False, target=target)
+
+
+def _array_over(room_bytes: int, jaxpr: Any) -> LargeArray | None:
+    """The program's largest array, where it is first made, if it takes more than the room."""
+    found = None
+    for each in internals.all_jaxprs(jaxpr):
+        inner = internals.opened(each)[0]
+        made = [(variable, None) for variable in inner.invars]
+        made += [(variable, equation) for equation in inner.eqns for variable in equation.outvars]
+        for variable, equation in made:
+            if (size := describe.size_bytes(variable.aval) or 0) > room_bytes:
+                room_bytes = size
+                found = LargeArray(describe.shape_text(variable.aval), size, _place(equation))
+    return found
+
+
+def _place(equation: Any) -> str | None:
+    if equation is None:
+        return None
+    file, line = user_line(internals.python_frames(equation.source_info))
+    return f"{os.path.basename(sources.label(file))}:{line}" if file else None

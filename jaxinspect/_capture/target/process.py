@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,7 @@ from jaxinspect._capture import internals
 from jaxinspect._capture.internals import Lowering
 from jaxinspect._capture.target.devices import Device
 from jaxinspect._capture.target.install import search_path
+from jaxinspect._capture.target.lowering import PARTITIONED_IN_PYTHON
 from jaxinspect._formats.dump import read_dump
 from jaxinspect._model.code import Code
 
@@ -23,7 +25,10 @@ class Result:
     code: Code | None = None
     """The optimized module and its buffer assignment."""
     compile_us: float | None = None
+    temp_bytes: int = 0
     error: str | None = None
+    cublas: bool = False
+    """It is of a second compile, which left all matrix products to cuBLAS."""
 
 
 def environment(device: Device, scratch: Path) -> dict[str, str]:
@@ -46,49 +51,72 @@ def environment(device: Device, scratch: Path) -> dict[str, str]:
     return variables
 
 
-def compile_in_child(device: Device, lowerings: Sequence[Lowering]) -> list[Result]:
+def compile_in_child(device: Device, lowerings: Sequence[Lowering], **options: Any) -> list[Result]:
+    """`options` are XLA's, and add to each program's own."""
     with tempfile.TemporaryDirectory(prefix="jaxinspect-") as name:
         root = Path(name)
-        jobs = [_job(root / str(number), each) for number, each in enumerate(lowerings)]
+        folders = [root / str(number) for number in range(len(lowerings))]
         request = {
             "platform": device.platform,
             "description": device.description,
             "count": device.count or max(each.devices for each in lowerings),
             "settings": internals.compile_settings(),
-            "jobs": jobs,
+            "jobs": [_job(*pair, options) for pair in zip(folders, lowerings, strict=True)],
         }
         (root / "request.json").write_text(json.dumps(request), encoding="utf-8")
-        child = subprocess.run(
-            [sys.executable, "-m", "jaxinspect._capture.target.child", name],
-            env=environment(device, root),
-            cwd=root,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=False,
-        )
-        return [_result(root / str(number), child) for number in range(len(jobs))]
+        while waiting := _unfinished(folders):
+            crash = _run_child(device, root)
+            left = _unfinished(folders)
+            # XLA aborts on some programs. The one that it had begun fails, and the rest go on.
+            begun = [folder for folder in left if (folder / "started").exists()]
+            for folder in begun or (left if left == waiting else []):
+                _fail(folder, crash)
+        return list(map(_result, folders))
 
 
-def _job(folder: Path, lowering: Lowering) -> dict[str, Any]:
+def _unfinished(folders: Sequence[Path]) -> list[Path]:
+    return [folder for folder in folders if not (folder / "result.json").exists()]
+
+
+def _fail(folder: Path, error: str) -> None:
+    (folder / "result.json").write_text(json.dumps({"error": error}), encoding="utf-8")
+
+
+def _run_child(device: Device, root: Path) -> str:
+    """Returns how it ended, for the programs that it did not finish."""
+    child = subprocess.run(
+        [sys.executable, "-m", "jaxinspect._capture.target.child", str(root)],
+        env=environment(device, root),
+        cwd=root,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+    )
+    lines = child.stderr.decode(errors="replace").strip().splitlines()
+    fatal = [line.partition("] ")[2] for line in lines if re.match(r"F\d{4}", line)]
+    last = next(iter(fatal or lines[-1:]), "no message")
+    return f"the compiler's process ended with status {child.returncode}: {last}"
+
+
+def _job(folder: Path, lowering: Lowering, options: dict[str, Any]) -> dict[str, Any]:
     folder.mkdir()
-    (folder / "module.mlir").write_bytes(internals.bytecode_of(lowering.module))
-    dump = {
+    bytecode = internals.bytecode_of(lowering.module)
+    (folder / "module.mlir").write_bytes(bytecode)
+    if b"CustomSPMDPartitioning" in bytecode:  # It would call back into this process.
+        _fail(folder, PARTITIONED_IN_PYTHON)
+    options = options | {
         "xla_dump_to": str(folder / "dump"),
         "xla_dump_hlo_as_proto": True,
         "xla_dump_hlo_as_text": True,
     }
     if internals.VERSION < (0, 10):  # Its autotuner fails without a device, rather than guessing.
-        dump["xla_gpu_autotune_level"] = 0
-    return {"devices": lowering.devices, "options": internals.option_values(lowering, dump)}
+        options["xla_gpu_autotune_level"] = 0
+    return {"devices": lowering.devices, "options": internals.option_values(lowering, options)}
 
 
-def _result(folder: Path, child: "subprocess.CompletedProcess[bytes]") -> Result:
-    if not (folder / "result.json").exists():
-        lines = child.stderr.decode(errors="replace").strip().splitlines()
-        fatal = [line for line in lines if line[:1] == "F" and line[1:5].isdecimal()]
-        last = next(iter(fatal or lines[-1:]), "no message")
-        return Result(error=f"the compiler's process ended with status {child.returncode}: {last}")
+def _result(folder: Path) -> Result:
     result = Result(**json.loads((folder / "result.json").read_text(encoding="utf-8")))
+    dump = folder / "dump"
     if (folder / "module.pb").exists():
         result.code = Code(
             "",
@@ -96,9 +124,8 @@ def _result(folder: Path, child: "subprocess.CompletedProcess[bytes]") -> Result
             hlo_text=(folder / "module.txt").read_text(encoding="utf-8"),
             assignment_proto=(folder / "assignment.pb").read_bytes(),
         )
-    elif result.error is None and (folder / "dump").is_dir():
-        files = (folder / "dump").iterdir()
-        dumped = [each.code for each in read_dump(files, lambda share: None).programs]
+    elif result.error is None and dump.is_dir():
+        dumped = [each.code for each in read_dump(dump.iterdir(), lambda share: None).programs]
         assigned = [code for code in dumped if code.assignment_proto or code.assignment_text]
         result.code = assigned[0] if assigned else None
     if result.code is None and result.error is None:
