@@ -1,4 +1,4 @@
-"""The Jupyter Server extension that lets JupyterLab open saved reports and traces."""
+"""The Jupyter Server extension that lets JupyterLab open saved reports, traces and archives."""
 
 import asyncio
 from collections import OrderedDict

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from jaxinspect._analysis.columns import COLUMNS
 from jaxinspect._analysis.opcodes import collective, wrapped
 from jaxinspect._analysis.program import Program
 from jaxinspect._analysis.row import Row, by_time
@@ -21,7 +22,7 @@ from jaxinspect._analysis.timing.columns import (
 )
 from jaxinspect._analysis.timing.measure import Timing
 from jaxinspect._analysis.timing.runs import Kind, OpRuns, Site
-from jaxinspect._model.hlo import Instruction
+from jaxinspect._model.hlo import Frame, Instruction
 from jaxinspect._model.trace import Codes, Ints
 
 
@@ -43,7 +44,7 @@ def waits(timing: Timing) -> tuple[OpRuns, Ints]:
     and the others' excess is waiting. This needs no common clock. It is -1 where devices
     recorded different numbers of executions, or only one did.
     """
-    pairs = zip(timing.instructions, timing.sites, strict=True)
+    pairs = zip(timing.described, timing.sites, strict=True)
     runs = timing.runs.take(flagged((collective(i, s.op) for i, s in pairs), timing.runs.site))
     runs = runs.take(np.lexsort((runs.start_ps, runs.device, runs.site)))
     position = np.arange(len(runs))
@@ -60,6 +61,39 @@ def collective_rows(
     timing: Timing, programs: Sequence[Program], label: Callable[[str], str] = str
 ) -> list[Row]:
     """One row for a `-start` and its `-done`, and one for each kernel that has no op."""
+    rows = _measured_rows(timing, programs, label)
+    for program in programs:
+        time = timing.program(program)
+        if not (time and time.calls):
+            rows += _planned_rows(program, label)
+    return by_time(rows)
+
+
+def _planned_rows(program: Program, label: Callable[[str], str]) -> list[Row]:
+    """Of a program that did not run: what its HLO would do, the largest first."""
+    static, rows = program.static, []
+    inside_starts = {wrapped(op) for op in static.ops if op.opcode == "async-start"}
+    for op in static.ops:
+        if (kind := collective(op)) and op not in inside_starts and _start_name(op) == op.name:
+            frame = static.location(op)
+            rows.append(
+                dict.fromkeys(COLUMNS["collectives"])
+                | {
+                    "program": program.key,
+                    "op": op.name,
+                    "kind": kind,
+                    "devices": program.code.devices or (static.module and static.module.partitions),
+                    "size_bytes": payload_bytes(op),
+                    "file": label(frame.file) if frame else None,
+                    "line": frame.line if frame else None,
+                }
+            )
+    return by_time(rows, "size_bytes")
+
+
+def _measured_rows(
+    timing: Timing, programs: Sequence[Program], label: Callable[[str], str]
+) -> list[Row]:
     work = timing.work.take((timing.work.kind == Kind.COLLECTIVE) & timing.work.busy)
     if not len(work):
         return []
@@ -81,9 +115,9 @@ def collective_rows(
     for n, first in enumerate(member.tolist()):
         code, index = int(site[first]), int(work.program[first])
         name = timing.sites[code].op if code >= 0 else timing.texts[work.name[first]]
-        instruction = timing.instructions[code] if code >= 0 else None
+        instruction = timing.described[code] if code >= 0 else None
         program = programs[index] if index >= 0 else None
-        frame = program.static.location(instruction) if program and instruction else None
+        frame = _location(timing, program, name) if program else None
         measured = timing.ops(program).get(name) if program else None
         size = payload_bytes(instruction) if instruction else None
         time, hidden = int(time_ps[n]), int(min(hidden_ps[n], time_ps[n]))
@@ -105,20 +139,31 @@ def collective_rows(
                 "line": frame.line if frame else None,
             }
         )
-    return by_time(rows)
+    return rows
+
+
+def _location(timing: Timing, program: Program, op: str) -> Frame | None:
+    if instruction := program.static.by_name.get(op):
+        return program.static.location(instruction)
+    sketch = timing.sketches(program).get(op)
+    return sketch.frame if sketch else None
+
+
+def _start_name(op: Instruction | None, name: str = "") -> str:
+    """The op's own name, but for a `-done` that of its `-start`. Without HLO it is `name`."""
+    while op and op.opcode.endswith(("-done", "-update")) and op.operands:
+        op = op.operands[0]
+    name = op.name if op else name
+    return name.replace("async-collective-done", "async-collective-start")  # A TPU's fusions.
 
 
 def _start_sites(timing: Timing) -> list[int]:
     """Each site itself, but for a `-done` that of its `-start`."""
     index = {site: code for code, site in enumerate(timing.sites)}
-    found = []
-    for code, (site, each) in enumerate(zip(timing.sites, timing.instructions, strict=True)):
-        while each and each.opcode.endswith(("-done", "-update")) and each.operands:
-            each = each.operands[0]
-        name = each.name if each else site.op
-        name = name.replace("async-collective-done", "async-collective-start")  # A TPU's fusions.
-        found.append(index.get(Site(site.program, name), code))
-    return found
+    return [
+        index.get(Site(site.program, _start_name(each, site.op)), code)
+        for code, (site, each) in enumerate(zip(timing.sites, timing.described, strict=True))
+    ]
 
 
 def _under_compute(timing: Timing, device: Codes, start: Ints, end: Ints) -> Ints:

@@ -17,7 +17,7 @@ from jaxinspect._errors import Error
 from jaxinspect._files import replacing
 from jaxinspect._formats.xspace_writer import from_json, with_modules
 from jaxinspect._model.recording import Recording
-from jaxinspect._model.trace import Ints, RawTrace
+from jaxinspect._model.trace import Codes, Ints, RawTrace
 
 _CHUNK = 50_000
 
@@ -57,7 +57,11 @@ def perfetto_json(timeline: Timeline, programs: Sequence[str]) -> Iterator[str]:
     """Chrome's trace JSON, in pieces. `programs` are their keys. Launches become flow arrows."""
     groups = {group: n for n, group in enumerate(dict.fromkeys(g for g, _ in timeline.lanes), 1)}
     slices = timeline.slices
-    thread, lanes = _threads(timeline)
+    # Perfetto counts in nanoseconds. Left to round a start and a length each by itself, it would
+    # find that slices which touch overlap, and drop them.
+    start_ns, end_ns = (slices.start_ps + 500) // 1000, (slices.end_ps + 500) // 1000
+    order = np.lexsort((-end_ns, start_ns, slices.lane))
+    thread, lanes = _threads(order, slices.lane, start_ns, end_ns)
     head = [
         {"ph": "M", "pid": pid, "name": kind, "args": args}
         for group, pid in groups.items()
@@ -82,18 +86,11 @@ def perfetto_json(timeline: Timeline, programs: Sequence[str]) -> Iterator[str]:
     ops = [f',"op":{json.dumps(name)}' for name in timeline.op_names] + [""]
     keys = [f'"program":{json.dumps(key)}' for key in programs] + [""]
     places = [f'"pid":{pid},"tid":{tid}' for tid, pid in enumerate(pids, 1)]
-    start = slices.start_ps / 1e6
+    start, length = start_ns / 1e3, (end_ns - start_ns) / 1e3
     for low in range(0, len(slices), _CHUNK):
-        at = np.arange(low, min(low + _CHUNK, len(slices)))
+        at = order[low : low + _CHUNK]
         part, lines = slices.take(at), []
-        columns = (
-            at,
-            thread[at],
-            start[at],
-            (part.end_ps - part.start_ps) / 1e6,
-            part.name,
-            part.kind,
-        )
+        columns = (at, thread[at], start[at], length[at], part.name, part.kind)
         for n, tid, ts, dur, name, kind, program, op, link in zip(
             *(each.tolist() for each in (*columns, part.program, part.op, part.link)), strict=True
         ):
@@ -109,16 +106,15 @@ def perfetto_json(timeline: Timeline, programs: Sequence[str]) -> Iterator[str]:
     yield "\n]}\n"
 
 
-def _threads(timeline: Timeline) -> tuple[Ints, list[int]]:
+def _threads(order: Ints, lane_of: Codes, starts: Ints, ends: Ints) -> tuple[Ints, list[int]]:
     """Perfetto needs a thread's slices to nest, so those that only overlap go on further threads.
 
-    Returns each slice's thread, and each thread's lane.
+    `order` is by lane and start, the longest first. Returns each slice's thread, and each thread's
+    lane.
     """
-    slices = timeline.slices
-    order = np.lexsort((-slices.end_ps, slices.start_ps, slices.lane))
-    thread, lanes = np.zeros(len(slices), np.int64), list[int]()
+    thread, lanes = np.zeros(len(order), np.int64), list[int]()
     stacks: list[list[int]] = []
-    columns = (order, slices.lane[order], slices.start_ps[order], slices.end_ps[order])
+    columns = (order, lane_of[order], starts[order], ends[order])
     for at, lane, start, end in zip(*(each.tolist() for each in columns), strict=True):
         if not lanes or lanes[-1] != lane:
             stacks = []

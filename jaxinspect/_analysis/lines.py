@@ -1,6 +1,6 @@
 """The `lines` table: device time, host time and memory by source line."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -34,10 +34,16 @@ def line_rows(context: Context, host: Sequence[HostSpan] | None) -> list[Row]:
     for span in host or ():
         if span.file and span.line:
             lines[span.file, span.line].host[span.kind] += span.duration_us
+    made: Counter[Line] = Counter()
+    for array in context.recording.arrays:
+        if array.file and array.line:
+            made[array.file, array.line] += array.size_bytes
+    for line, size in made.items():
+        lines[line].peak_bytes = max(lines[line].peak_bytes, size)
     if not lines[None].time_us:
         del lines[None]
 
-    has_memory = any(program.static.memory for program in context.programs)
+    has_memory = bool(made) or any(program.static.memory for program in context.programs)
     rows = []
     for line, figures in lines.items():
         known = figures.timed or (bool(context.traces) and not figures.has_ops)
@@ -56,10 +62,12 @@ def line_rows(context: Context, host: Sequence[HostSpan] | None) -> list[Row]:
 
 def _add_times(context: Context, program: Program, lines: dict[Line | None, _Figures]) -> None:
     static, times = program.static, context.timing.ops(program)
-    measured = context.shares_are_measured(program)
+    measured, sketches = context.shares_are_measured(program), context.timing.sketches(program)
     for name in dict.fromkeys([*(op.name for op in static.ops), *times]):
         op, time = static.by_name.get(name), times.get(name)
-        shares = context.line_shares(program, op) if op else {None: 1.0}
+        frame = sketches[name].frame if name in sketches else None
+        sketched = (frame.file, frame.line) if frame else None
+        shares = context.line_shares(program, op) if op else {sketched: 1.0}
         for line, share in shares.items():
             figures = lines[line]
             figures.has_ops = True

@@ -4,6 +4,7 @@ from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.program import Program
 from jaxinspect._analysis.row import Row, by_time
 from jaxinspect._analysis.static import Static
+from jaxinspect._analysis.timing.sketches import Sketch
 from jaxinspect._model.hlo import Instruction
 
 _UNTIMED: Row = {"calls": None, "time_us": None, "self_us": None}
@@ -30,6 +31,21 @@ def _describe(static: Static, op: Instruction) -> Row:
     }
 
 
+def _sketched(sketch: Sketch | None) -> Row:
+    if sketch is None:
+        return {}
+    op, frame = sketch.instruction, sketch.frame
+    return {
+        "opcode": op.opcode if op else None,
+        "shape": op.shape.text() if op else None,
+        "jax_op": sketch.op_name or None,
+        "file": frame.file if frame else None,
+        "line": frame.line if frame else None,
+        "flops": sketch.flops,
+        "bytes_accessed": sketch.bytes_accessed,
+    }
+
+
 def _described(static: Static) -> dict[str, Row]:
     return {op.name: _describe(static, op) for op in static.ops}
 
@@ -37,8 +53,11 @@ def _described(static: Static) -> dict[str, Row]:
 def _rows(context: Context, program: Program) -> list[Row]:
     static, times = program.static, context.timing.ops(program)
     described = static.remember(_described)
+    sketches = context.timing.sketches(program)
     others = [
-        _describe(static, static.by_name[name]) if name in static.by_name else {"op": name}
+        _describe(static, static.by_name[name])
+        if name in static.by_name
+        else {"op": name, **_sketched(sketches.get(name))}
         for name in times
         if name not in described
     ]

@@ -39,11 +39,21 @@ def _program_row(context: Context, program: Program) -> Row:
 def _flops(context: Context, program: Program) -> int | None:
     static, time = program.static, context.timing.program(program)
     if static.module is None:
-        return None
+        return _sketched_flops(context, program, time.calls) if time and time.calls else None
     if not time or not time.calls or not static.remember(_has_control_flow):
         return static.remember(_static_flops)
     ops = context.timing.ops(program)
     return static.costs.program_flops({name: op.calls / time.calls for name, op in ops.items()})
+
+
+def _sketched_flops(context: Context, program: Program, calls: int) -> int | None:
+    times, sketches = context.timing.ops(program), context.timing.sketches(program)
+    counts = [
+        sketch.flops * times[name].calls
+        for name, sketch in sketches.items()
+        if sketch.flops is not None and name in times
+    ]
+    return sum(counts) // calls if counts else None
 
 
 def _static_flops(static: Static) -> int | None:

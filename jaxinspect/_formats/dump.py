@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,9 +40,14 @@ def read_dump(paths: Iterable[Path], progress: Callable[[float], None]) -> Recor
 
     A module that cannot be read is left out, with a note.
     """
+    return read_named({path.name: path for path in paths}, progress)
+
+
+def read_named(paths: Mapping[str, Path], progress: Callable[[float], None]) -> Recording:
+    """The same for files that may have been moved, by the names that XLA gave them."""
     modules: dict[tuple[int, str], dict[str, Path]] = defaultdict(dict)
-    for path in sorted(paths):
-        if (match := dump_file(path.name)) and path.is_file():
+    for file_name, path in sorted(paths.items()):
+        if (match := dump_file(file_name)) and path.is_file():
             modules[int(match[1]), match[2] or ""][match[3]] = path
     for (number, _), files in modules.items():
         if metadata := modules.get((number, ""), {}).get(".metadata.textproto"):

@@ -1,44 +1,75 @@
-"""Reading a file, gzipped or not, within the limits."""
+"""Reading a file, compressed or not, within the limits."""
 
-import gzip
+import importlib
 import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from jaxinspect._errors import Error
 from jaxinspect._formats import limits
 from jaxinspect._units import size
 
-_GZIP = b"\x1f\x8b"
-_HEAD_BYTES = 2**16
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma", b"BZh": "bz2"}
+"""The module that reads each. It is imported on use, since Python can be built without it."""
+HEAD_BYTES = 2**16
 _CHUNK_BYTES = 2**24
 
 
+def compression(head: bytes) -> str | None:
+    return next((name for mark, name in _COMPRESSIONS.items() if head.startswith(mark)), None)
+
+
+def is_compressed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return compression(file.read(8)) is not None
+
+
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """The file's content, decompressed. A failure to read it becomes an `Error`."""
+    damage: type[Exception] = zlib.error
     try:
-        yield
+        with path.open("rb") as file:
+            name = compression(file.read(8))
+            file.seek(0)
+            if name is None:
+                yield file
+            else:
+                module = importlib.import_module(name)
+                damage = getattr(module, "LZMAError", damage)
+                with module.open(file) as content:
+                    yield content
+    except ImportError as error:
+        raise Error(
+            f"{path} is compressed, and this Python was built without {error.name}. "
+            "Decompress it yourself and load the result."
+        ) from error
     except EOFError as error:
         raise Error(
-            f"{path} is truncated: its gzip stream ends early. Copy or record it again."
+            f"{path} is truncated: its compressed data ends early. Copy or record it again."
         ) from error
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise Error(f"{path} is a damaged gzip file ({error}). Copy or record it again.") from error
-    except OSError as error:
-        raise Error(f"{path} cannot be read: {error.strerror}. Check its permissions.") from error
-
-
-def is_gzipped(path: Path) -> bool:
-    with _explained(path), path.open("rb") as file:
-        return file.read(2) == _GZIP
+    except (damage, OSError) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise Error(
+                f"{path} cannot be read: {error.strerror}. Check its permissions."
+            ) from error
+        raise Error(
+            f"{path} is damaged: it cannot be decompressed ({error}). Copy or record it again."
+        ) from error
 
 
 def read_head(path: Path) -> bytes:
     """Enough of the content to tell its format."""
-    with _explained(path), gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
-        return file.read(_HEAD_BYTES)
+    with opened(path) as file:
+        return file.read(HEAD_BYTES)
+
+
+def plausible_bytes(stored: int) -> int:
+    """The most that compressed data of this size may expand to."""
+    return max(stored * limits.MAX_COMPRESSION_RATIO, limits.RATIO_FLOOR_BYTES)
 
 
 def read_file(path: Path, *, text: bool = False) -> bytes:
@@ -47,23 +78,21 @@ def read_file(path: Path, *, text: bool = False) -> bytes:
         f"{path} holds more than {size(limit)}, the limit for a file of its kind. "
         "Record fewer steps, or give the hosts' files one by one."
     )
-    with _explained(path):
+    with opened(path) as file:
         stored = path.stat().st_size
         if stored > limit:
             raise too_large
-        if not is_gzipped(path):
-            return path.read_bytes()
-        plausible = max(stored * limits.MAX_COMPRESSION_RATIO, limits.RATIO_FLOOR_BYTES)
+        if not is_compressed(path):
+            return path.read_bytes()  # The open file's buffer would cost a copy of it all.
         content = io.BytesIO()
-        with gzip.open(path) as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                content.write(chunk)
-                if content.tell() > limit:
-                    raise too_large
-                if content.tell() > plausible:
-                    raise Error(
-                        f"{path} expands to more than {limits.MAX_COMPRESSION_RATIO} times its "
-                        "size, which is over the limit and unlike any trace. If you trust it, "
-                        "decompress it yourself and load the result."
-                    )
+        while chunk := file.read(_CHUNK_BYTES):
+            content.write(chunk)
+            if content.tell() > limit:
+                raise too_large
+            if content.tell() > plausible_bytes(stored):
+                raise Error(
+                    f"{path} expands to more than {limits.MAX_COMPRESSION_RATIO} times its "
+                    "size, which is over the limit and unlike any trace. If you trust it, "
+                    "decompress it yourself and load the result."
+                )
         return content.getvalue()

@@ -11,6 +11,17 @@ MAX_COMPRESSION_RATIO = 500
 
 RATIO_FLOOR_BYTES = 64 * 2**20
 
+MAX_ARCHIVE_BYTES = 16 * 2**30
+"""Of what is unpacked from one archive, with the archives inside it."""
+
+MAX_ARCHIVE_MEMBERS = 100_000
+
+MAX_ARCHIVE_DEPTH = 2
+"""Of archives in archives."""
+
+MAX_TABLE_ROWS = 20_000_000
+"""Of a table in an nsys-jax archive."""
+
 MAX_BYTES = 2**54
 """Of one array or allocation in a module, so that sums of them fit 64 bits."""
 

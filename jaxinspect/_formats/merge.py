@@ -106,6 +106,12 @@ class Merger:
             merged.notes.append(
                 f"The job had {expected} processes, and not all their reports are here."
             )
+        indices = [index for part in parts if (index := part.environment.get("process"))]
+        if len(set(indices)) < len(indices):
+            merged.notes.append(
+                "Some of these have the same process index, so they are of different runs, whose "
+                "times are added up here. Load one run's files alone."
+            )
         return merged
 
 

@@ -20,7 +20,7 @@ from typing import Any, BinaryIO
 
 from jaxinspect._errors import Error
 from jaxinspect._formats import limits
-from jaxinspect._formats.files import is_gzipped, read_file
+from jaxinspect._formats.files import is_compressed, read_file
 from jaxinspect._formats.spool import Spool
 from jaxinspect._formats.traces import read_trace
 from jaxinspect._formats.wire import Malformed, Truncated
@@ -85,7 +85,7 @@ def _encode(value: Any, blobs: list[Callable[[], bytes]]) -> Any:
 
 def read(path: Path) -> Recording:
     try:
-        archive = zipfile.ZipFile(io.BytesIO(read_file(path)) if is_gzipped(path) else path)
+        archive = zipfile.ZipFile(io.BytesIO(read_file(path)) if is_compressed(path) else path)
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise Truncated("the end of the saved report is missing") from error
     try:

@@ -3,6 +3,7 @@
 import re
 
 from jaxinspect._formats import wire
+from jaxinspect._formats.files import compression
 from jaxinspect._formats.text import decode, unlogged
 
 _REPLACEMENT = "\ufffd".encode()
@@ -15,8 +16,8 @@ JSON_START = (
 )
 
 FORMATS = (
-    "jaxinspect opens .xplane.pb and trace JSON files, TensorBoard log folders, HLO as text or "
-    "proto, --xla_dump_to folders, and its own saved reports."
+    "jaxinspect opens .xplane.pb and trace JSON files, TensorBoard log folders, nsys-jax archives, "
+    "HLO as text or proto, --xla_dump_to folders, JAX's memory profiles, and its own saved reports."
 )
 
 
@@ -26,6 +27,16 @@ def is_saved(head: bytes) -> bool:
     from jaxinspect._formats import saved
 
     return saved.is_saved(head)
+
+
+def is_archive(head: bytes) -> bool:
+    """A zip or tar file, which a saved report is too."""
+    return head.startswith((b"PK\x03\x04", b"PK\x05\x06")) or head[257:262] == b"ustar"
+
+
+def is_memory_profile(head: bytes) -> bool:
+    """JAX's starts with what its samples count, which are the first four texts of its table."""
+    return head.startswith(bytes.fromhex("0a04 0801 1002 0a04 0803 1004"))
 
 
 def is_xspace(head: bytes) -> bool:
@@ -138,9 +149,16 @@ def diagnose(head: bytes) -> str:
             "is StableHLO, which XLA has not compiled yet. Save the HLO in its place: "
             "jax.jit(f).lower(*args).compile().as_text()."
         )
-    if (
-        head.startswith((b"PK", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"))
-        or head[257:262] == b"ustar"
-    ):
-        return "is an archive. Unpack it, and load the file or folder inside."
+    if head.startswith((b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!")) or compression(head):
+        return (
+            "is packed with zstd, 7-Zip or RAR, or compressed twice. Unpack it, and load the file "
+            "or folder inside."
+        )
+    if head.startswith(b"PAR1"):
+        return "is a Parquet table. If nsys-jax wrote it, load the whole archive or its folder."
+    if head.startswith(b"NVIDIA Tegra Profiler Report"):
+        return (
+            "is a report of Nsight Systems, which only that can read. Run your script with "
+            "`nsys-jax python ...` in place of `nsys profile`, and load the .zip that it writes."
+        )
     return f"is not in a format that can be opened. {FORMATS}"

@@ -31,6 +31,18 @@ def decode(data: bytes) -> str:
         return data.decode("cp1252", errors="replace")
 
 
+def unquoted(text: str) -> str:
+    """HLO that was pasted as the `repr` of a string, as a notebook shows it, with its line breaks
+    back. `pprint` cuts such a string into a piece for each line. Other text is left as it is."""
+    escaped_entry = "\\nENTRY " in text or "'ENTRY " in text or '"ENTRY ' in text
+    if not escaped_entry or "\nENTRY " in text:
+        return text
+    joined = re.sub(r"""['"]\s*\n\s*b?['"]""", "", text)
+    quoted = re.sub(r"""(?<=\\n)['"][^\n]*?(?=HloModule |$)""", "", joined, flags=re.MULTILINE)
+    escaped = quoted[max(quoted.find("HloModule "), 0) :].encode("latin-1", "backslashreplace")
+    return escaped.decode("unicode_escape", errors="replace")
+
+
 def unlogged(text: str, landmark: str) -> str:
     """The text from the pattern `landmark` on, without what a log or terminal put on each line."""
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

@@ -23,6 +23,10 @@ from jaxinspect._model.trace import (
 
 _DEVICE_PLANE = re.compile(r"(?:.*/)?device:(GPU|TPU):(\d{1,9})")
 
+SCOPES_PLANE = "/host:__ScopeRangeCallStack__"
+WHOLE_OPS = "events_are_ops"
+"""Our own stat of a GPU's plane: each event is an op, and its kernels are unknown."""
+
 CPU_STATS = ("hlo_op", "hlo_module", "program_id", "run_id", "device_ordinal", "_p")
 
 

@@ -1,6 +1,9 @@
-"""XSpaces for XProf: with the HLO that they were recorded without, or from trace JSON."""
+"""Writing XSpaces: from columns of events, or with the HLO that one was recorded without."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +12,25 @@ from jaxinspect._formats.trace_json import JsonPlane, read_json
 from jaxinspect._formats.wire import pack
 from jaxinspect._formats.xspace import read_xspace
 from jaxinspect._model.code import Code
+from jaxinspect._model.trace import Codes, Ints, NDArray, Stat
 
 _METADATA = "/host:metadata"
+
+
+@dataclass(eq=False)
+class EventColumns:
+    """The events of one plane, with the fields of `Events`."""
+
+    lanes: list[str]
+    lane: Codes
+    names: list[str]
+    name: Codes
+    start_ps: Ints
+    duration_ps: Ints
+    texts: Mapping[str, tuple[NDArray[Any], list[str]]] = field(default_factory=dict)
+    """For each stat that is a text: each event's index into the list, or -1."""
+    numbers: Mapping[str, Ints] = field(default_factory=dict)
+    """For each stat that is a number: each event's value, or -1."""
 
 
 def with_modules(data: bytes, codes: Sequence[Code], ids: Mapping[int, int]) -> bytes:
@@ -41,31 +61,73 @@ def with_modules(data: bytes, codes: Sequence[Code], ids: Mapping[int, int]) -> 
 def from_json(data: bytes) -> bytes:
     """A JSON trace as an XSpace, which is all that XProf opens."""
     planes = (plane for plane in read_json(data).planes if isinstance(plane, JsonPlane))
-    return b"".join(pack(1, _plane(n, plane)) for n, plane in enumerate(planes))
+    return encode_space(encode_plane(n, each.name, _columns(each)) for n, each in enumerate(planes))
 
 
-def _plane(number: int, plane: JsonPlane) -> bytes:
+def _columns(plane: JsonPlane) -> EventColumns:
     events = plane.select(lambda _: True)
-    columns = (events.name + 1, np.maximum(events.start_ps, 0), events.duration_ps)
+    lanes, start_ps = [lane.name for lane in events.lanes], np.maximum(events.start_ps, 0)
+    texts = {stat: events.texts(stat) for stat in events.columns}
+    return EventColumns(
+        lanes, events.lane, events.names, events.name, start_ps, events.duration_ps, texts
+    )
+
+
+def encode_space(planes: Iterable[bytes], host: str = "") -> bytes:
+    return b"".join([*(pack(1, plane) for plane in planes), pack(4, host) if host else b""])
+
+
+def encode_plane(
+    number: int,
+    name: str,
+    events: EventColumns | None = None,
+    stats: Mapping[str, Stat] | None = None,
+    *,
+    edges: Mapping[int, int] | None = None,
+) -> bytes:
+    """`edges` has the parent of each scope range, for the plane that holds their tree."""
+    stat_ids: dict[str, int] = defaultdict(lambda: len(stat_ids) + 1)
+    parts = [pack(1, number), pack(2, name)]
+    if events:
+        parts += _lines(events, stat_ids)
+        parts += _names(4, events.names)
+    own = [pack(6, _stat(stat, value, stat_ids)) for stat, value in (stats or {}).items()]
+    own += (pack(6, pack(1, scope) + pack(4, parent)) for scope, parent in (edges or {}).items())
+    return b"".join([*parts, *_names(5, stat_ids), *own])
+
+
+def _lines(events: EventColumns, stat_ids: dict[str, int]) -> Iterator[bytes]:
+    columns = (events.name + 1, events.start_ps, events.duration_ps)
     encoded = [
         pack(1, name) + pack(2, start) + pack(3, duration)
         for name, start, duration in zip(*(each.tolist() for each in columns), strict=True)
     ]
-    for stat_id, stat in enumerate(events.columns, 1):
-        codes, texts = events.texts(stat)
-        values = (pack(4, int(t)) if t.isdecimal() and len(t) < 19 else pack(5, t) for t in texts)
-        stats = [pack(4, pack(1, stat_id) + value) for value in values]
-        for at in np.flatnonzero(codes >= 0).tolist():
-            encoded[at] += stats[codes[at]]
-    parts = [pack(1, number), pack(2, plane.name)]
+    for stat, (codes, texts) in events.texts.items():
+        used = np.flatnonzero(np.bincount(codes + 1, minlength=1)[1:]).tolist()
+        stats = {code: pack(4, _stat(stat, _typed(texts[code]), stat_ids)) for code in used}
+        for at, code in enumerate(codes.tolist()):
+            encoded[at] += stats.get(code, b"")
+    for stat, numbers in events.numbers.items():
+        for at, value in enumerate(numbers.tolist()):
+            if value >= 0:
+                encoded[at] += pack(4, _stat(stat, value, stat_ids))
     for code, lane in enumerate(events.lanes):
         own = (pack(4, encoded[at]) for at in np.flatnonzero(events.lane == code).tolist())
-        parts.append(pack(3, b"".join([pack(1, code + 1), pack(2, lane.name), *own])))
-    return b"".join([*parts, *_names(4, events.names), *_names(5, events.columns)])
+        yield pack(3, b"".join([pack(1, code + 1), pack(2, lane), *own]))
 
 
-def _names(field: int, names: Iterable[str]) -> Iterator[bytes]:
+def _typed(text: str) -> Stat:
+    return int(text) if text.isdecimal() and len(text) < 19 else text
+
+
+def _stat(name: str, value: Stat, stat_ids: dict[str, int]) -> bytes:
+    """A text is written once, among the names of the stats, and referred to by its id."""
+    typed = pack(7, stat_ids[value]) if isinstance(value, str) else pack(4, int(value))
+    return pack(1, stat_ids[name]) + typed
+
+
+def _names(map_field: int, names: Iterable[str]) -> Iterator[bytes]:
     """A plane's map of event or stat metadata, numbered from 1."""
     for number, name in enumerate(names, 1):
         entry = pack(1, number) + pack(2, name.encode(errors="replace"))
-        yield pack(field, pack(1, number) + pack(2, entry))
+        yield pack(map_field, pack(1, number) + pack(2, entry))

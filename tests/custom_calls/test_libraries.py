@@ -3,6 +3,7 @@
 import json
 import zlib
 
+import numpy as np
 import pytest
 from synthetic.xspace import field
 
@@ -211,3 +212,58 @@ def test_an_unknown_target_keeps_its_row_and_its_attributes(row_of):
 )
 def test_a_librarys_call_that_cannot_be_sized_is_still_named(row_of, target, library, routine):
     assert pick(row_of(target, "f32[3]"), "library routine flops") == (library, routine, None)
+
+
+RAGGED = {
+    # The left and right operands, the result, the ragged axis, and the right one's group axes.
+    "rows": ("f16[64,9] f16[4,9,8]", "f16[64,8]", ["0"], ["0"]),
+    "contracted axis": ("f16[64,9] f16[9,8]", "f16[4,64,8]", ["1"], []),
+}
+
+
+@pytest.mark.parametrize("ragged", RAGGED)
+def test_a_grouped_matmul_has_the_work_of_one_product(row_of, ragged):
+    operands, result, lhs_ragged, rhs_group = RAGGED[ragged]
+    numbers = {
+        "dot_dimension_numbers": {"lhs_contracting_dimensions": ["1"], "lhs_batch_dimensions": []},
+        "lhs_ragged_dimensions": lhs_ragged,
+        "rhs_group_dimensions": rhs_group,
+    }
+    rest = config(grouped_gemm_backend_config={"ragged_dot_dimension_numbers": numbers})
+    row = row_of("__cublas$lt$groupedMatmul", f"{operands} s32[4]", f"({result}, s8[512])", rest)
+    assert pick(row, "library sizes flops workspace_bytes") == (
+        "cuBLASLt",
+        "m=64, n=8, k=9, groups=4",
+        2 * 64 * 8 * 9,
+        512,
+    )
+
+
+def test_a_block_scaled_dot(row_of):
+    operands = "f8e4m3fn[3,256,512] f8e4m3fn[3,128,512] f8e8m0fnu[3,256,16] f8e8m0fnu[3,128,16]"
+    row = row_of("__cudnn$blockScaledDot", operands, "(f32[3,256,128], u8[0])")
+    assert pick(row, "library dtype batch sizes flops") == (
+        "cuDNN",
+        "f8e4m3fn",
+        3,
+        "m=256, n=128, k=512",
+        2 * 3 * 256 * 128 * 512,
+    )
+
+
+@pytest.mark.parametrize("directions", [1, 2])
+def test_an_lstm_has_the_products_of_jaxs_own_weights(row_of, directions):
+    rnn = pytest.importorskip("jax.experimental.rnn")
+    layout = 10, 16, 3, directions == 2
+    count = rnn.get_num_params_in_lstm(*layout)
+    from_input, from_state, _, _ = rnn.unpack_lstm_weights(np.zeros(count), *layout)
+    flops = 2 * 5 * 7 * sum(each.size for each in [*from_input.values(), *from_state.values()])
+    x, y, w = "f32[5,7,10]", f"f32[5,7,{16 * directions}]", f"f32[{count}]"
+    h = f"f32[{3 * directions},5,16]"
+
+    row = row_of("cudnn_rnn_ffi", f"{x} {h} {h} {w} s32[5]", f"({y}, {h}, {h}, f32[90], f32[40])")
+    sizes = "steps=7, in=10, hidden=16, layers=3"
+    assert pick(row, "library sizes flops workspace_bytes") == ("cuDNN", sizes, flops, 360)
+    operands = f"{y} {h} {h} {x} {h} {h} {w} {y} f32[40] {w} s32[5]"
+    row = row_of("hipdnn_rnn_bwd_ffi", operands, f"({x}, {h}, {h}, {w}, f32[90])")
+    assert pick(row, "library sizes flops estimated") == ("MIOpen", sizes, 2 * flops, True)

@@ -108,7 +108,8 @@ def test_perfetto_gets_annotations_steps_ops_and_launches(live, tmp_path):
     assert named["annotation"] == ["my <phase>"] * 2
     assert (named["step"], named["program"]) == (["train 0", "train 1"], ["product"] * 2)
     ops = [each for each in slices if "op" in each["args"]]
-    assert sum(each["dur"] for each in ops) == pytest.approx(sum(r["time_us"] for r in live.ops))
+    total_us = sum(row["time_us"] for row in live.ops)
+    assert sum(each["dur"] for each in ops) == pytest.approx(total_us, abs=0.001 * len(ops))
     assert [source["name"] for source, _ in flows] == ["PjitFunction(product)"] * len(ops)
 
 

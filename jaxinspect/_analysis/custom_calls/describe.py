@@ -3,9 +3,12 @@
 from jaxinspect._analysis.custom_calls.call import Call, Description
 from jaxinspect._analysis.custom_calls.gpu_libraries import (
     describe_attention,
+    describe_block_scaled_dot,
     describe_convolution,
     describe_cub,
     describe_gemm,
+    describe_grouped_gemm,
+    describe_lstm,
     describe_sparse,
     xla_library_name,
 )
@@ -17,6 +20,9 @@ from jaxinspect._model.hlo import Instruction
 LIBRARIES = (
     describe_registered,
     describe_gemm,
+    describe_grouped_gemm,
+    describe_block_scaled_dot,
+    describe_lstm,
     describe_solver,
     describe_convolution,
     describe_attention,

@@ -69,6 +69,80 @@ def describe_gemm(call: Call) -> Description | None:
     )
 
 
+def describe_grouped_gemm(call: Call) -> Description | None:
+    """`jax.lax.ragged_dot`. The groups divide one axis of the left operand among them, so each of
+    its elements meets n elements of the right one, as in a plain product."""
+    if call.target != "__cublas$lt$groupedMatmul":
+        return None
+    config = call.config["grouped_gemm_backend_config"]["ragged_dot_dimension_numbers"]
+    numbers, (lhs, rhs, group_sizes) = config["dot_dimension_numbers"], call.operands[:3]
+    k = math.prod(lhs.dims[axis] for axis in _axes(numbers, "lhs_contracting"))
+    batch = math.prod(lhs.dims[axis] for axis in _axes(numbers, "lhs_batch"))
+    matrices = math.prod(rhs.dims[axis] for axis in _axes(config, "rhs_group"))
+    m, n = lhs.count // (k * batch), rhs.count // (k * batch * matrices)
+    return Description(
+        library=_home(call, "cuBLASLt"),
+        routine="grouped_gemm",
+        description="Matrix products of groups of different sizes",
+        dtype=lhs.dtype,
+        sizes={"m": m, "n": n, "k": k, "groups": group_sizes.dims[-1]},
+        batch=batch,
+        looped=False if batch > 1 else None,
+        workspace_bytes=call.scratch_bytes,
+        flops=2 * batch * m * n * k,
+    )
+
+
+def describe_block_scaled_dot(call: Call) -> Description | None:
+    """`jax.nn.scaled_matmul`. Both operands have the contracted axis last, and so do the scales."""
+    if call.target != "__cudnn$blockScaledDot":
+        return None
+    lhs, rhs = call.operands[:2]
+    (*outer, m, k), n = lhs.dims, rhs.dims[-2]
+    batch = math.prod(outer)
+    return Description(
+        library=_home(call, "cuDNN"),
+        routine="block_scaled_dot",
+        description="Matrix product of operands with a scale for each block",
+        dtype=lhs.dtype,
+        sizes={"m": m, "n": n, "k": k},
+        batch=batch,
+        looped=False if batch > 1 else None,
+        config=_chosen(call.config.get("block_scaled_dot_backend_config", {}), "block_size"),
+        workspace_bytes=call.scratch_bytes,
+        flops=2 * batch * m * n * k,
+    )
+
+
+_LSTM_BIASES = 8
+"""For each hidden unit of a layer and direction: four gates, with two each."""
+
+
+def describe_lstm(call: Call) -> Description | None:
+    """`jax.experimental.rnn.lstm`. Each weight is used once for each step of each sequence, and
+    twice going backwards. The count takes every sequence to have the full length."""
+    match = re.fullmatch(r"(cu|hip)dnn_rnn(_bwd)?(?:_ffi)?", call.target)
+    if not match:
+        return None
+    backward = bool(match[2])
+    x, state, _, weights = call.operands[3:7] if backward else call.operands[:4]
+    (batch, steps, inputs), (layers, _, hidden) = x.dims, state.dims
+    directions = (call.operands if backward else call.results)[0].dims[-1] // hidden
+    in_matrices = weights.count - _LSTM_BIASES * hidden * layers
+    return Description(
+        library="cuDNN" if match[1] == "cu" else "MIOpen",
+        routine="lstm_backward" if backward else "lstm",
+        description="Gradient of an LSTM" if backward else "LSTM over whole sequences",
+        dtype=x.dtype,
+        sizes={"steps": steps, "in": inputs, "hidden": hidden, "layers": layers // directions},
+        batch=batch,
+        config={"bidirectional": True} if directions == 2 else {},
+        workspace_bytes=call.results[4 if backward else 3].size_bytes,
+        flops=(4 if backward else 2) * batch * steps * in_matrices,
+        estimated=True,
+    )
+
+
 _CONVOLUTIONS = {
     "Forward": "Convolution",
     "ForwardGraph": "Convolution, with elementwise ops fused in",

@@ -35,7 +35,7 @@ def custom_call_rows(
     timing: Timing, programs: Sequence[Program], label: Callable[[str], str] = str
 ) -> list[Row]:
     """`label` turns a frame's file into the name to show."""
-    found = [(program, *call) for program in programs for call in _calls(program)]
+    found = [(program, *call) for program in programs for call in _calls(timing, program)]
     if not found:
         return []
     kernels = _kernels(timing, {Site(program.index, op) for program, _, _, op in found})
@@ -80,12 +80,15 @@ def custom_call_rows(
     return by_time(rows)
 
 
-def _calls(program: Program) -> Iterator[tuple[Instruction, Frame | None, str]]:
+def _calls(timing: Timing, program: Program) -> Iterator[tuple[Instruction, Frame | None, str]]:
     """Each call, its line, and the op whose time is its own: the fusion, if it is inside one."""
     static = program.static
-    if static.module is None:
+    if static.module is None and not timing.sketches(program):
         lowered = custom_calls(program.code.stablehlo or "")
         yield from ((each, user_frame(each.frame), each.name) for each in lowered)
+    for name, sketch in timing.sketches(program).items():
+        if sketch.instruction and sketch.instruction.opcode == "custom-call":
+            yield sketch.instruction, sketch.frame, name
     for op in static.ops:
         if op.opcode == "custom-call":
             yield op, static.location(op), op.name

@@ -18,13 +18,18 @@ from jaxinspect._analysis.timing.gpu_calls import calls_and_runs
 from jaxinspect._analysis.timing.ledger import Ledger
 from jaxinspect._analysis.timing.runs import Kind, OpRuns, Work
 from jaxinspect._analysis.timing.trials import Trials
-from jaxinspect._formats.traces import gpu_events, program_names
+from jaxinspect._formats.traces import WHOLE_OPS, gpu_events, program_names
 from jaxinspect._model.trace import Codes, Events, Ints, Mask, Plane, Trace
 
 _TRANSFER = re.compile(r"Mem(?:cpy|set)(?:[A-Z]\w*)?|Copy[A-Z]\w*To[A-Z]\w*")
 """Events of the copy engines, which are not kernels."""
 _COPY_KERNEL = re.compile(r"__amd_rocclr_(?:copy|fill)Buffer|mem(?:cpy|set)\d+")
 _COLLECTIVE_KERNEL = re.compile(r"(?:void )?(?:nccl|rccl|msccl)", re.IGNORECASE)
+_WHOLE_GRAPHS = (
+    "ran CUDA graphs that the profile has only as wholes, so their ops have no times. Profile with "
+    "--cuda-graph-trace=node, or turn graphs off with XLA_FLAGS=--xla_gpu_enable_command_buffer= "
+    "(empty)."
+)
 
 
 def measure_gpu(
@@ -47,8 +52,14 @@ def measure_gpu(
 
     launch, kind = _classify(ledger, events)
     site, in_graph = _named_sites(ledger, events, program)
+    ledger.sketch(events, site)
     guessed = np.zeros(len(events), np.bool_)
-    if in_graph.any():
+    if WHOLE_OPS in plane.stats:
+        launch[:], kind = -1, ledger.kinds(site)
+        ledger.notes += (
+            f"{ledger.programs[each].key} {_WHOLE_GRAPHS}" for each in distinct(program[in_graph])
+        )
+    elif in_graph.any():
         from jaxinspect._analysis.timing.graphs import assign_graphs
 
         assign_graphs(ledger, events, program, correlation, kind, in_graph, site, guessed)

@@ -10,7 +10,7 @@ from jaxinspect._analysis.timing.ledger import Ledger
 from jaxinspect._analysis.timing.runs import Work
 from jaxinspect._analysis.timing.schedule import entry_steps, split_calls
 from jaxinspect._formats.limits import MAX_NESTING
-from jaxinspect._formats.traces import is_gpu_execution
+from jaxinspect._formats.traces import SCOPES_PLANE, is_gpu_execution
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._model.trace import HOST_PLANE, Ints, Mask, Trace
 
@@ -69,7 +69,7 @@ def _one_step(ledger: Ledger, work: Work, own: slice, simple: Mask) -> bool:
 
 def _roots(trace: Trace, scope: Ints) -> Ints:
     """The root of an event's scope range is one execution of a module."""
-    plane = trace.plane("/host:__ScopeRangeCallStack__")
+    plane = trace.plane(SCOPES_PLANE)
     edges = plane.edges() if plane else {}
     if not edges:
         return np.full(len(scope), -1)

@@ -17,6 +17,7 @@ from jaxinspect._analysis.timing.columns import (
     spread,
 )
 from jaxinspect._analysis.timing.runs import Calls, Device, Kind, OpRuns, Site, Track, Work
+from jaxinspect._analysis.timing.sketches import Sketch, sketches
 from jaxinspect._analysis.timing.trials import Trials
 from jaxinspect._formats.traces import ProgramName, host_launches, recording_id
 from jaxinspect._model.hlo import Instruction
@@ -34,6 +35,8 @@ class Ledger:
         self.calls: list[Calls] = []
         self.runs: list[OpRuns] = []
         self.work: list[Work] = []
+        self.sketches: dict[Site, Sketch] = {}
+        """What the events say of the ops of programs without HLO."""
         self.trials: list[Trials] = []
         self.autotuning_us: dict[str, float] = {}
         """By host, for those whose GPUs ran trials: the time of the passes that ran them."""
@@ -86,13 +89,31 @@ class Ledger:
             self._instructions.append(self.programs[site.program].static.by_name.get(site.op))
         return self._instructions
 
+    def sketch(self, events: Events, site: Codes) -> None:
+        """Describe each op that has no HLO by one of its events."""
+        sites = self.sites.values
+        bare = [program.static.module is None for program in self.programs]
+        new = flagged((bare[each.program] and each not in self.sketches for each in sites), site)
+        if new.any():
+            own = np.flatnonzero(new)
+            first = own[groups(site[own])[1]]
+            named = (sites[code] for code in site[first].tolist())
+            self.sketches.update(zip(named, sketches(events.take(first)), strict=True))
+
+    @property
+    def described(self) -> list[Instruction | None]:
+        """Of each site: its instruction in the HLO, or else the one that its events spell out."""
+        found = (self.sketches.get(site) for site in self.sites.values)
+        pairs = zip(self.instructions, found, strict=True)
+        return [each or (sketch.instruction if sketch else None) for each, sketch in pairs]
+
     def caller(self, program: int, instruction: Instruction) -> Instruction | None:
         """The loop, conditional or call that runs an instruction; None in the entry."""
         attribution = self.programs[program].static.attribution
         return attribution.caller.get(attribution.parent[instruction])
 
     def containers(self, site: Codes) -> Mask:
-        pairs = zip(self.instructions, self.sites.values, strict=True)
+        pairs = zip(self.described, self.sites.values, strict=True)
         return flagged((is_container(each, named.op) for each, named in pairs), site)
 
     def kinds(self, site: Codes) -> Codes:
@@ -101,7 +122,7 @@ class Ledger:
                 return Kind.COLLECTIVE
             return Kind.COPY if is_copy(instruction, name) else Kind.COMPUTE
 
-        pairs = zip(self.instructions, self.sites.values, strict=True)
+        pairs = zip(self.described, self.sites.values, strict=True)
         return spread((kind(each, named.op) for each, named in pairs), site, 0).astype(np.int32)
 
     def launches(self, trace: Trace) -> tuple[Ints, Ints]:

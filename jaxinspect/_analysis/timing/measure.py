@@ -1,13 +1,16 @@
 """From traces to the time of each op, program and device."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
 from jaxinspect._analysis.program import Program
+from jaxinspect._analysis.timing.clocks import align_by_collectives
 from jaxinspect._analysis.timing.dispatch import count_silent_calls
 from jaxinspect._analysis.timing.ledger import Ledger
 from jaxinspect._analysis.timing.notes import damage_notes, dropped_notes, trace_notes
 from jaxinspect._analysis.timing.runs import Calls, OpRuns, Work
+from jaxinspect._analysis.timing.sketches import Sketch
 from jaxinspect._analysis.timing.totals import (
     Completion,
     OpTime,
@@ -33,6 +36,11 @@ class Timing:
         self.sites = ledger.sites.values
         self.instructions = ledger.instructions
         """Of each site; None without HLO."""
+        self.described = ledger.described
+        """The same, but without HLO what the site's events spell out."""
+        self._sketches: dict[int, dict[str, Sketch]] = defaultdict(dict)
+        for site, sketch in ledger.sketches.items():
+            self._sketches[site.program][site.op] = sketch
         self.tracks = ledger.tracks.values
         self.texts = ledger.texts.values
         self.calls = Calls.join(ledger.calls)
@@ -75,6 +83,10 @@ class Timing:
             return ProgramTime(calls, 0.0)
         return self._programs[program.index] if self.covers(program) else None
 
+    def sketches(self, program: Program) -> dict[str, Sketch]:
+        """By name: what the events of a program without HLO say of its ops."""
+        return self._sketches[program.index]
+
     def ops(self, program: Program) -> dict[str, OpTime]:
         """By name. An op that never ran has 0 calls, and one whose time is unknown is absent.
 
@@ -97,6 +109,9 @@ def measure(traces: Sequence[Trace], programs: Sequence[Program]) -> Timing:
     shifts = _shifts(traces)
     for index, trace in visit(traces):
         _measure_trace(ledger, trace, index, shifts[index])
+    if len(traces) > 1 and all(trace.epoch_ns is None for trace in traces):
+        moved = align_by_collectives(ledger)
+        shifts = [moved.get(trace.host, 0) for trace in traces]
     ledger.notes += trace_notes(ledger, traces)
     return Timing(ledger, traces, shifts)
 

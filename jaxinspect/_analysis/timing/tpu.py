@@ -102,6 +102,7 @@ def _identify(
     ops, program, around = ops.take(known), program[known], around[known]
     op_names = [match[1] if (match := _OP.match(name)) else name for name in ops.names]
     site = ledger.site_codes(program, ops.name, op_names)
+    ledger.sketch(ops, site)
     if not len(modules) and len(ops):
         order = np.argsort(program, kind="stable")
         fresh = np.append(True, np.diff(program[order]) != 0)

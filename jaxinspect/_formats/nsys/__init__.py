@@ -1,0 +1,1 @@
+"""The archives that NVIDIA's nsys-jax writes."""

@@ -1,0 +1,89 @@
+"""A real training run on four H100s and a real TPU trace without HLO, against the figures of a
+plain decode. They are not part of the project, and these tests skip without them."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import jaxinspect
+
+FOLDER = Path(__file__).parents[3] / "shared" / "measured"
+if not FOLDER.is_dir():
+    pytest.skip("the recorded runs are not here", allow_module_level=True)
+H100 = FOLDER / "h100-maxtext-4gpu.nsys-jax.zip"
+
+
+def total(rows, devices):
+    """Executions and microseconds, over all devices."""
+    rows = list(rows)
+    return sum(row["calls"] for row in rows) * devices, round(sum(r["time_us"] for r in rows), 1)
+
+
+def named(rows, column, value):
+    return [row for row in rows if row[column] == value]
+
+
+@pytest.fixture(scope="module")
+def maxtext():
+    return jaxinspect.load(H100)
+
+
+def test_the_command_gives_the_figures_of_the_h100_run():
+    command = [sys.executable, "-m", "jaxinspect", "show", H100, "--json"]
+    tables = json.loads(subprocess.check_output(command))
+    (step,) = named(tables["programs"], "name", "train_step")
+    assert total([step], 4) == (20, pytest.approx(11_905_438, abs=1))
+    ops = named(tables["ops"], "program", "train_step")
+    for op, time_us in (("input_scatter_fusion", 1_051_431), ("all-reduce-start.4", 229_694)):
+        assert total(named(ops, "op", op), 4) == (20, pytest.approx(time_us, abs=1))
+    collectives = named(tables["collectives"], "program", "train_step")
+    assert (len(collectives), total(collectives, 4)[1]) == (22, pytest.approx(466_258, abs=1))
+    first, *others = (row["time_us"] for row in tables["steps"])
+    assert (first, others) == (
+        pytest.approx(2.48e6, rel=0.01),
+        pytest.approx([125e3] * 4, rel=0.05),
+    )
+    assert {row["kind"] for row in tables["devices"]} == {"NVIDIA H100 80GB HBM3"}
+    assert len(tables["programs"]) == 13
+    assert step["peak_bytes"] <= step["total_bytes"] < 2 * step["peak_bytes"]
+    assert any("trials ran for 401 ms" in note for note in tables["notes"])
+
+
+def test_autotuning_is_on_the_timeline(maxtext):
+    trials = maxtext._subject.timing.trials
+    assert (len(trials), trials.device_us) == (23, pytest.approx(401_282, abs=1))
+
+
+def test_no_op_is_above_its_roof_and_the_large_products_are_near_it(maxtext):
+    products = [row["efficiency"] for row in maxtext.roofline if row["flops"] > 10**11]
+    assert products and 0.4 < min(products) <= max(products) < 1
+
+
+def test_xprof_gives_an_export_the_same_times(maxtext, tmp_path):
+    convert = pytest.importorskip("xprof.convert.raw_to_tool_data")
+    maxtext.to_xprof(tmp_path)
+    paths = [str(path) for path in tmp_path.rglob("*.xplane.pb")]
+    table = json.loads(convert.xspace_to_tool_data(paths, "hlo_stats", {})[0])
+    ids = [column["id"] for column in table["cols"]]
+    rows = [dict(zip(ids, (cell["v"] for cell in row["c"]), strict=True)) for row in table["rows"]]
+    (row,) = named(rows, "hlo_op_name", "input_scatter_fusion")
+    assert row["total_self_time"] == pytest.approx(1_051_431, abs=1)
+
+
+def test_the_tpu_trace_without_hlo():
+    report = jaxinspect.load(FOLDER / "tpu-vllm-2chip.trace.json.gz")
+    assert total(report.ops, 2) == (9364, 131_442.7)
+    assert total(named(report.collectives, "kind", "all-reduce"), 2) == (258, 7116.1)
+    assert total(named(report.collectives, "kind", "all-to-all"), 2) == (256, 1343.4)
+    kernel = named(report.custom_calls, "routine", "RPA-bq_32-bkvp_32-p_128-")
+    assert total(kernel, 2) == (128, 41_693.2)
+    (line,) = named(report.lines, "line", 57)
+    assert line["file"].endswith("tpu_inference/layers/vllm/linear.py")
+    assert line["time_us"] == pytest.approx(26_196.7, abs=0.1)
+    assert total(named(report.ops, "line", 57), 2)[0] == 512
+    assert all(row["opcode"] and row["shape"] for row in report.ops)
+    logits = named(report.ops, "program", "compute_logits_func")[0]
+    assert logits["flops"] == pytest.approx(2 * 8 * 5120 * 75968, rel=1e-3)
