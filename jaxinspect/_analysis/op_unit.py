@@ -16,7 +16,7 @@ def unit_of(instruction: Instruction) -> str:
     if instruction.opcode == "custom-call":
         dtype = describe(instruction).dtype
         return _matrix_unit(dtype, instruction) if dtype else "vector"
-    inside = fused(instruction) if instruction.opcode == "fusion" else [instruction]
+    inside = list(fused(instruction)) if instruction.opcode == "fusion" else [instruction]
     for each in inside:
         if each.opcode in PRODUCTS and each.operands:
             return _matrix_unit(each.operands[0].shape.dtype, each)

@@ -118,5 +118,9 @@ def test_each_precision_has_its_roof(dtype, op, unit, h100_teraflops):
     shape = f"{dtype}[8,8]"
     text = f"HloModule m\nENTRY e {{\n x = {shape} parameter(0)\n ROOT y = {shape} {op}\n}}\n"
     assert unit_of(read_text(text).entry.root) == unit
+    if "custom-call" not in op:
+        fusion = f"x = {shape} parameter(0)\n ROOT y = {shape} fusion(x), kind=kLoop, calls=e"
+        fused = read_text(f"{text.replace('ENTRY ', '')}ENTRY outer {{\n {fusion}\n}}\n")
+        assert unit_of(fused.entry.root) == unit
     roof = chips.chip_named("NVIDIA H100 80GB HBM3").flops_per_s[unit]
     assert roof == pytest.approx(h100_teraflops * 1e12, rel=0.005)
