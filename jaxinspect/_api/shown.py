@@ -60,7 +60,7 @@ class Shown(Generic[Subject]):
 
         return summary_text(self._subject)
 
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         from jaxinspect._views.bundle import mimebundle
 
         return mimebundle(self._subject)

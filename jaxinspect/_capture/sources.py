@@ -50,7 +50,20 @@ def collect(
 
 
 def _cell_number(file: str, shell: Any) -> int | None:
-    return getattr(getattr(shell, "compile", None), "_filename_map", {}).get(file)
+    if shell is None:
+        return None
+    numbers: dict[str, int] | None = getattr(shell.compile, "_filename_map", None)
+    return _number_in_history(file, shell) if numbers is None else numbers.get(file)
+
+
+def _number_in_history(file: str, shell: Any) -> int | None:
+    """IPython 7, which Colab has, keeps a cell's text under its file name, but not its number."""
+    if file not in getattr(linecache, "_ipython_cache", ()):
+        return None
+    lines = "".join(linecache.getlines(file)).rstrip("\n").splitlines()
+    history = shell.history_manager.input_hist_parsed
+    latest_first = range(len(history) - 1, 0, -1)
+    return next((number for number in latest_first if history[number].splitlines() == lines), None)
 
 
 def _lines(file: str, starts: Sequence[int]) -> list[str] | None:

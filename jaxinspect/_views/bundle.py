@@ -19,6 +19,9 @@ MIME_TYPE = "application/vnd.jaxinspect.report+json"
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 VERSION = 1
 
+Bundle = dict[str, Any]
+"""By MIME type."""
+
 BUDGET = 1_000_000
 """The bytes that one report may add to a notebook."""
 _ENTRY_BYTES = 24
@@ -30,7 +33,8 @@ _widgets: deque[Any] = deque()
 
 
 @_gc.paused()
-def mimebundle(subject: Subject) -> dict[str, Any]:
+def mimebundle(subject: Subject) -> Bundle | tuple[Bundle, Bundle]:
+    """The output, with its metadata if the front end needs any."""
     text = summary_text(subject)
     kernel = _kernel()
     if kernel is None and _shell_name() == "TerminalInteractiveShell":
@@ -43,10 +47,13 @@ def mimebundle(subject: Subject) -> dict[str, Any]:
     bundle = {"text/plain": text, "text/html": html, MIME_TYPE: data}
     if kernel is not None:
         data["id"] = registry.publish(subject)
-        registry.listen()
+        registry.listen(kernel)
         if _has_user(kernel):
             with contextlib.suppress(Error):
-                bundle[WIDGET_TYPE] = _widget_view(data["id"], html)
+                shown, metadata = _new_widget(data["id"], html)._repr_mimebundle_()
+                bundle[WIDGET_TYPE] = shown[WIDGET_TYPE]
+                if metadata:  # Colab draws a widget only if this names its widget manager.
+                    return bundle, metadata
     return bundle
 
 
@@ -91,7 +98,7 @@ def _has_user(kernel: Any) -> bool:
         return True
 
 
-def _widget_view(key: str, html: str) -> dict[str, Any]:
+def _new_widget(key: str, html: str) -> Any:
     """For front ends without our extension, such as VS Code and Colab."""
     from jaxinspect._views.widget import ReportWidget
 
@@ -99,4 +106,4 @@ def _widget_view(key: str, html: str) -> dict[str, Any]:
     _widgets.append(ReportWidget(key, html, **shared))
     if len(_widgets) > MAX_WIDGETS:
         _widgets.popleft().close()
-    return {"version_major": 2, "version_minor": 1, "model_id": _widgets[-1].model_id}
+    return _widgets[-1]

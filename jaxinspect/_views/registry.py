@@ -42,11 +42,9 @@ def serve(key: object, name: object) -> bytes | None:
     return None if subject is None else chunk(subject, name)
 
 
-def listen() -> None:
+def listen(kernel: Any) -> None:
     """Answer the JupyterLab extension, which opens one comm for each chunk."""
-    from comm import get_comm_manager
-
-    get_comm_manager().register_target(COMM_TARGET, _answer)
+    kernel.comm_manager.register_target(COMM_TARGET, _answer)
 
 
 def _answer(comm: Any, message: dict[str, Any]) -> None:

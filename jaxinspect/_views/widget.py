@@ -27,6 +27,9 @@ class ReportWidget(anywidget.AnyWidget):
     viewer_version = traitlets.Unicode().tag(sync=True)
     selection = traitlets.Dict(default_value=None, allow_none=True).tag(sync=True)
 
+    _ipython_display_ = None
+    """That of ipywidgets 7 would be preferred to `_repr_mimebundle_`, and drop the summary."""
+
     def __init__(self, key: str, summary: str, **options: Any) -> None:
         version = f"{zlib.crc32(script('viewer').encode()):x}"
         super().__init__(_esm=script("loader"), summary=summary, viewer_version=version, **options)

@@ -34,7 +34,7 @@ def test_the_magics_own_line_is_line_one(shell):
 
 def test_other_magics_and_top_level_await(shell, capsys):
     shell.run(DEFINE)
-    assert shell.run("%%lower -o a\n%time y = f(x)\nz = !echo hello").success
+    assert shell.run("%%lower -o a\n%time y = f(x)\n!true\nz = %sx echo hello").success
     assert shell.user_ns["z"] == ["hello"]
     assert shell.run("%%lower -o b\n%%time\nf(x)").success
     assert capsys.readouterr().out.count("Wall time") >= 2
@@ -48,7 +48,7 @@ def test_an_exception_fails_the_cell_at_its_line_and_the_report_shows(shell, err
     shell.run(DEFINE)
     result = shell.run(f"%%lower -o report\nf(x)\nraise {error}('mine')")
     assert type(result.error_in_exec).__name__ == error
-    assert f"Cell In[{result.execution_count}], line 3" in capsys.readouterr().out
+    assert f"----> 3 raise {error}('mine')" in capsys.readouterr().out
     assert (shell.user_ns["report"].programs[0]["calls"], len(reports(shell))) == (1, 1)
 
 
