@@ -12,6 +12,8 @@ from jaxinspect._views.subject import Subject
 
 _ROWS = 20
 _LONGEST_CELL = 80
+_FAILURE = "border-left:3px solid #d73a49;padding-left:8px"
+"""The text keeps the host's colour: no one red can be read on both light and dark."""
 _FRAME = (
     '<div class="jaxinspect-summary tex2jax_ignore mathjax_ignore" '
     'style="font-size:13px;font-variant-numeric:tabular-nums;overflow-x:auto">{}</div>'
@@ -22,7 +24,7 @@ def summary_html(subject: Subject) -> str:
     digest = digest_of(subject)
     parts = [f"<p><b>{_text(digest.headline.replace('`', ''))}</b></p>"]
     if digest.error:
-        parts.append(f'<p style="color:#d73a49">Stopped by {_text(digest.error)}</p>')
+        parts.append(f'<p style="{_FAILURE}">Stopped by {_text(digest.error)}</p>')
     parts += [f"<p>{_text(verdict)}</p>" for verdict in digest.verdicts]
     if digest.findings:
         items = (f"{_prose(message)}<br>Fix: {_lines(fix)}" for message, fix in digest.findings)

@@ -1,3 +1,5 @@
+import re
+
 import jax.numpy as jnp
 import pytest
 from browser import lab as jupyterlab
@@ -29,7 +31,9 @@ def page(chromium):
 
     def note(error):
         # The widget manager has errors of its own in a notebook without a kernel.
-        if "@jupyter-widgets" not in "".join((error.stack or "").splitlines()[:2]):
+        # So has Notebook 7 as it loads its settings, with or without our extension.
+        start = "".join((error.stack or "").splitlines()[:2])
+        if not re.search(r"@jupyter-widgets|reading 'schema'.*/static/notebook/", start):
             faults.append(error.stack)
 
     page.on("request", check)

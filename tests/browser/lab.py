@@ -120,6 +120,7 @@ def serve(home):
     environment = os.environ | folders | {"IPYTHONDIR": str(home / "ipython")}
     options = f"""--no-browser --allow-root --ip=127.0.0.1 --port={port} --port-retries=0
         --IdentityProvider.token={token} --expose-app-in-browser --LabApp.extension_manager=readonly
+        --JupyterNotebookApp.expose_app_in_browser=True
         --ServerApp.jpserver_extensions=jaxinspect._server=True"""
     with (home / "server.log").open("w") as log:
         server = subprocess.Popen(

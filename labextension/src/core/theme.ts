@@ -26,9 +26,9 @@ export type Palette = typeof LIGHT;
 
 const DARK: Palette = {
   text: "#e4e6ea",
-  dim: "#a4abb5",
-  line: "#363a41",
-  wash: "#202328",
+  dim: "#b3b9c2",
+  line: "#ffffff29",
+  wash: "#272a30",
   paper: "#111111",
   edge: "#6b727c",
   grey: "#50565f",
@@ -61,8 +61,18 @@ export function cssVariables(colours: Palette): Record<string, string> {
   const plain = Object.entries(colours).filter(([, value]) => typeof value === "string");
   return Object.fromEntries([
     ...plain.map(([name, value]) => [`--${name}`, value]),
+    ["--ground", hostGround()],
     ["--bar", heat(colours, colours === DARK ? 0.14 : 0.09)],
   ]);
+}
+
+/**
+ * The viewer paints this behind itself, since VS Code puts white behind widgets in every theme.
+ * Widget managers define JupyterLab's variables as well, always light, so those count only there.
+ */
+function hostGround(): string {
+  if (document.body.dataset.jpThemeLight) return "var(--jp-layout-color0, var(--paper))";
+  return "var(--vscode-editor-background, var(--colab-primary-surface-color, var(--paper)))";
 }
 
 function hostIsDark(): boolean {

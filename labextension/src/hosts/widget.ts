@@ -19,6 +19,23 @@ interface Model {
 
 type Viewer = typeof import("../shell/mount");
 
+/**
+ * VS Code wraps widgets in white, in every theme. The wrappers become clear if we are all that they
+ * hold; beside other widgets, whose black text needs the white, we paint only our own part.
+ */
+const WRAPPER = ".cell-output-ipywidget-background";
+const STYLE = `
+.jaxinspect-widget { width: 100% }
+${WRAPPER} .jaxinspect-widget {
+  box-sizing: border-box;
+  padding: 0 8px;
+  background: var(--vscode-editor-background);
+  color: var(--vscode-editor-foreground);
+}
+${WRAPPER}:has(> .jaxinspect-widget, > ${WRAPPER} > .jaxinspect-widget) {
+  background: transparent !important;
+}`;
+
 function request(model: Model, content: object): Promise<Uint8Array | null> {
   const id = Math.random().toString(36).slice(2);
   return new Promise((resolve) => {
@@ -64,14 +81,15 @@ function hostFor(model: Model, report: Uint8Array): Host {
 function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
   // The summary is our own markup, with users' text escaped by `_views/static_html.py`.
   const summary = new DOMParser().parseFromString(model.get("summary"), "text/html");
-  el.replaceChildren(...summary.body.childNodes);
-  el.style.width = "100%";
+  const style = Object.assign(document.createElement("style"), { textContent: STYLE });
+  el.classList.add("jaxinspect-widget");
+  el.replaceChildren(style, ...summary.body.childNodes);
   let removed = false;
   let unmount = () => {};
   void Promise.all([loadViewer(model), request(model, { chunk: "report" })]).then(
     ([viewer, report]) => {
       if (removed || !report) return;
-      el.replaceChildren();
+      el.replaceChildren(style);
       unmount = viewer.mount(el, hostFor(model, report));
     },
   );
