@@ -18,6 +18,8 @@ def unit_of(instruction: Instruction) -> str:
         return _matrix_unit(dtype, instruction) if dtype else "vector"
     inside = list(fused(instruction)) if instruction.opcode == "fusion" else [instruction]
     for each in inside:
+        if each.opcode == "custom-call":  # XLA fuses a GEMM with the slices that it reads.
+            return unit_of(each)
         if each.opcode in PRODUCTS and each.operands:
             return _matrix_unit(each.operands[0].shape.dtype, each)
     return "vector-f64" if any(each.shape.dtype in _DOUBLE for each in inside) else "vector"

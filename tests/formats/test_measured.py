@@ -59,7 +59,13 @@ def test_autotuning_is_on_the_timeline(maxtext):
 
 def test_no_op_is_above_its_roof_and_the_large_products_are_near_it(maxtext):
     products = [row["efficiency"] for row in maxtext.roofline if row["flops"] > 10**11]
+    assert max(row["efficiency"] for row in maxtext.roofline) < 1.05  # The cache helps a little.
     assert products and 0.4 < min(products) <= max(products) < 1
+
+
+def test_a_gemm_inside_a_fusion_has_its_time(maxtext):
+    rows = [row for row in maxtext.custom_calls if row["op"].startswith("address_computation")]
+    assert len(rows) == 12 and all(row["time_us"] > 1000 for row in rows)
 
 
 def test_xprof_gives_an_export_the_same_times(maxtext, tmp_path):

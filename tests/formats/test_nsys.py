@@ -3,6 +3,7 @@ one, of the oldest layout."""
 
 import json
 import random
+import re
 import subprocess
 import sys
 import zipfile
@@ -11,6 +12,7 @@ from collections import Counter
 import pandas as pd
 import pytest
 from synthetic.nsys import LAYOUTS, LOOP, OPS, PID, Profile, combined, parquet, write_zip
+from synthetic.nvidia import STEP_HLO
 
 import jaxinspect
 from jaxinspect._formats import limits
@@ -122,6 +124,19 @@ def test_an_op_that_ran_beside_a_collective_does_not_replace_it(tmp_path):
     profile.thunk("wrapped_tanh", 1010, 1030, parent=nccl)
     (row,) = load(tmp_path, profile.files()).collectives
     assert (row["time_us"], row["overlapped_us"]) == (50, 20)
+
+
+def test_a_range_that_names_an_op_inside_a_fusion_is_part_of_that_fusion(tmp_path):
+    inner = re.search(r"(sin\S*) = \S+ sine\(", STEP_HLO)[1]
+    profile = Profile(gpus=1)
+    call = profile.module(1000, 1100)
+    for start in (1000, 1050):
+        profile.thunk(inner, start, start + 2, parent=call)
+        profile.thunk("wrapped_sine", start + 3, start + 10, parent=call)
+    report = load(tmp_path, profile.files())
+    assert [(r["op"], r["calls"], r["self_us"]) for r in report.ops if r["self_us"]] == [
+        ("wrapped_sine", 2, 18)
+    ]
 
 
 def test_ops_of_a_call_that_began_before_the_profile_are_no_call(tmp_path):

@@ -16,7 +16,7 @@ from jaxinspect._analysis.timing.columns import (
 )
 from jaxinspect._analysis.timing.gpu_calls import calls_and_runs
 from jaxinspect._analysis.timing.ledger import Ledger
-from jaxinspect._analysis.timing.runs import Kind, OpRuns, Work
+from jaxinspect._analysis.timing.runs import Kind, OpRuns, Site, Work
 from jaxinspect._analysis.timing.trials import Trials
 from jaxinspect._formats.traces import WHOLE_OPS, gpu_events, program_names
 from jaxinspect._model.trace import Codes, Events, Ints, Mask, Plane, Trace
@@ -52,6 +52,7 @@ def measure_gpu(
 
     launch, kind = _classify(ledger, events)
     site, in_graph = _named_sites(ledger, events, program)
+    site, fused = _outside_fusions(ledger, site)
     ledger.sketch(events, site)
     guessed = np.zeros(len(events), np.bool_)
     if WHOLE_OPS in plane.stats:
@@ -87,8 +88,10 @@ def measure_gpu(
         scope, scoped = events.integers("scope_range_id")
         scope = np.where(scoped, scope, -1)
         if not known.all():
-            work, scope = work.take(known), scope[known]
-        _add_runs(ledger, work, *calls_and_runs(ledger, trace, work, scope))
+            work, scope, fused = work.take(known), scope[known], fused[known]
+        call, new_run = calls_and_runs(ledger, trace, work, scope)
+        new_run[1:] &= ~(fused[:-1] & ~fused[1:] & ~changes(work.site)[1:])
+        _add_runs(ledger, work, call, new_run)
 
 
 def _add_trials(ledger: Ledger, events: Events, device: int, shift_ps: int) -> None:
@@ -127,6 +130,18 @@ def _named_sites(ledger: Ledger, events: Events, program: Codes) -> tuple[Codes,
     calls = flagged((each and each.opcode == "call" for each in ledger.instructions), site)
     site[calls] = -1
     return site, (in_graph | calls) & (program >= 0)
+
+
+def _outside_fusions(ledger: Ledger, site: Codes) -> tuple[Codes, Mask]:
+    """The fusion in place of an op inside it, and which events named such an op. The kernel that
+    fills a reduction's result, ahead of the fusion's own, is named after the `reduce`."""
+    outer = list(range(len(ledger.sites.values)))
+    for code in distinct(site[site >= 0]).tolist():
+        op, program = ledger.instructions[code], ledger.sites.values[code].program
+        while op and (op := ledger.caller(program, op)) and op.opcode == "fusion":
+            outer[code] = ledger.sites.code(Site(program, op.name))
+    moved = spread(outer, site).astype(np.int32)
+    return moved, moved != site
 
 
 def _add_runs(ledger: Ledger, work: Work, call: Ints, new_run: Mask) -> None:
