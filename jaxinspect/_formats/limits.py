@@ -19,8 +19,11 @@ MAX_ARCHIVE_MEMBERS = 100_000
 MAX_ARCHIVE_DEPTH = 2
 """Of archives in archives."""
 
-MAX_TABLE_ROWS = 20_000_000
+MAX_TABLE_ROWS = 10_000_000
 """Of a table in an nsys-jax archive."""
+
+MAX_ARRAYS = 1_000_000
+"""Of a memory profile."""
 
 MAX_BYTES = 2**54
 """Of one array or allocation in a module, so that sums of them fit 64 bits."""

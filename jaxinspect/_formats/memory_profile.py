@@ -10,14 +10,13 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from jaxinspect._formats.limits import MAX_BYTES
+from jaxinspect._formats.limits import MAX_ARRAYS, MAX_BYTES
 from jaxinspect._formats.schema import messages
 from jaxinspect._formats.wire import Malformed
 from jaxinspect._model.events import DeviceMemory, LiveArray
 from jaxinspect._model.frames import user_frame
 from jaxinspect._model.hlo import Frame
 from jaxinspect._model.recording import Recording
-from jaxinspect._units import counted
 
 _PROFILE = messages(
     {
@@ -38,29 +37,22 @@ _NOTE = (
 
 
 def read_memory_profile(data: bytes) -> Recording:
-    """The arrays that one line made on one device become one row."""
     try:
-        counts, sizes = _by_line(_PROFILE.FromString(data))
+        arrays = _arrays(_PROFILE.FromString(data))
     except (DecodeError, LookupError, ValueError) as error:
-        raise Malformed("the memory profile cannot be decoded") from error
-    arrays, totals = [], Counter[str]()
-    for (device, file, line), size in sizes.most_common():
-        holder, shape = file and f"{file}:{line}", counted(counts[device, file, line], "array")
-        arrays.append(LiveArray(holder, shape, size, device, new=False, file=file, line=line))
-        totals[device] += size
+        raise Malformed(f"the memory profile cannot be decoded ({error})") from error
+    totals = Counter[str]()
+    for array in arrays:
+        totals[array.device] += array.size_bytes
     memory = [
         DeviceMemory(device, position, device.partition(":")[0], end_bytes=size, estimated=True)
         for position, (device, size) in enumerate(sorted(totals.items()))
     ]
+    arrays.sort(key=lambda array: -array.size_bytes)
     return Recording(arrays=arrays, device_memory=memory, notes=[_NOTE])
 
 
-_Key = tuple[str, str | None, int | None]
-"""A device, a file and a line."""
-
-
-def _by_line(profile: Any) -> tuple[Counter[_Key], Counter[_Key]]:
-    """How many arrays, and their bytes."""
+def _arrays(profile: Any) -> list[LiveArray]:
     texts = [each.decode(errors="replace") for each in profile.texts]
     if texts[1:5] != ["allocations", "count", "space", "bytes"]:
         raise ValueError("its samples count something else")
@@ -68,26 +60,23 @@ def _by_line(profile: Any) -> tuple[Counter[_Key], Counter[_Key]]:
     places = {
         each.id: (files[each.lines[0].function], each.lines[0].line) for each in profile.locations
     }
-    counts, sizes = Counter[_Key](), Counter[_Key]()
+    arrays: list[LiveArray] = []
     for sample in profile.samples:
         labels = {texts[each.key]: texts[each.text] for each in sample.labels}
         if labels.get("kind") != "buffer":
             continue
-        frame = None
-        for location in reversed(sample.locations):
-            frame = Frame(*places[location], caller=frame)
-        frame = user_frame(frame)
-        key = (
-            _device(labels["device"]),
-            frame.file if frame else None,
-            frame.line if frame else None,
-        )
         count, size = sample.values
-        if not 0 <= size <= MAX_BYTES:
-            raise ValueError("a size is out of range")
-        counts[key] += count
-        sizes[key] += size
-    return counts, sizes
+        if not 0 <= size <= MAX_BYTES or not 0 < count <= MAX_ARRAYS - len(arrays):
+            raise ValueError(f"a size is out of range, or it has over {MAX_ARRAYS:,} arrays")
+        stack = None
+        for location in reversed(sample.locations):
+            stack = Frame(*places[location], caller=stack)
+        array = LiveArray(None, None, size // count, _device(labels["device"]), new=False)
+        if frame := user_frame(stack):
+            array.holder = f"made at {frame.file}:{frame.line}"
+            array.file, array.line = frame.file, frame.line
+        arrays += [array] * count
+    return arrays
 
 
 def _device(text: str) -> str:

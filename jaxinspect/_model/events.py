@@ -63,7 +63,7 @@ class EagerCalls:
 @dataclass
 class LiveArray:
     holder: str | None
-    shape: str
+    shape: str | None
     size_bytes: int
     device: str
     new: bool

@@ -28,11 +28,12 @@ def profile(tmp_path_factory):
 def test_each_line_has_the_arrays_that_it_made(profile, tmp_path):
     path, line = profile
     report = jaxinspect.load(path)
-    arrays = {
-        row["holder"]: (row["shape"], row["size_bytes"], row["device"]) for row in report.arrays
-    }
-    assert arrays[f"{__file__}:{line}"] == ("3 arrays", 3 * MIB, "cpu:0")
-    assert arrays[f"{__file__}:{line + 1}"] == ("1 array", 8 * MIB, "cpu:1")
+    own = [row for row in report.arrays if __file__ in (row["holder"] or "")]
+    assert [(row["holder"], row["size_bytes"], row["device"]) for row in own] == [
+        (f"made at {__file__}:{line + 1}", 8 * MIB, "cpu:1"),
+        *[(f"made at {__file__}:{line}", MIB, "cpu:0")] * 3,
+    ]
+    assert {row["peak_bytes"] for row in report.devices} == {None}
     lines = {row["line"]: row["peak_bytes"] for row in report.lines if row["file"] == __file__}
     assert lines == {line: 3 * MIB, line + 1: 8 * MIB}
     assert sum(row["end_bytes"] for row in report.devices) == sum(

@@ -82,5 +82,6 @@ def _from_arrays(context: Context, memory: DeviceMemory) -> Usage:
         if refused is None or count - (start or 0) < refused:  # That much was never there.
             times.append(time)
             used.append(count)
-    peak = max([start or 0, end or 0, *used])
+    # A memory profile has only the end, which says nothing of the peak.
+    peak = None if start is None and not used else max([start or 0, end or 0, *used])
     return Usage(memory.device, memory.kind, times, used, start, peak, end, None, estimated=True)
