@@ -1,6 +1,5 @@
 """Files that hold what another one does, so that nothing is counted twice."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -24,10 +23,10 @@ def copies(paths: Iterable[Path]) -> set[Path]:
 
 
 def _alike(paths: list[Path], read: Callable[[Path], bytes]) -> list[list[Path]]:
-    groups: dict[bytes, list[Path]] = defaultdict(list)
+    groups: dict[int, list[Path]] = defaultdict(list)
     for path in paths if len(paths) > 1 else ():
         try:
-            groups[hashlib.sha256(read(path)).digest()].append(path)
+            groups[hash(read(path))].append(path)
         except Error:
             continue  # Loading it will say what is wrong.
     return list(groups.values())

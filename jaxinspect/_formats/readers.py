@@ -3,6 +3,7 @@
 Readers are imported when they are needed: importing them all takes longer than reading most traces.
 """
 
+import importlib
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -55,12 +56,14 @@ def _read_memory_profile(path: Path) -> Recording:
 
 def _read_nsys(trace: Path) -> Recording:
     try:
-        from jaxinspect._formats.nsys.read import read_process
+        importlib.import_module("pyarrow.parquet")
     except ImportError as error:
         raise Error(
             f"{trace} is Parquet, and reading an nsys-jax archive needs pyarrow ({error}). "
             "Install it: pip install 'jaxinspect[nsys]'"
         ) from error
+    from jaxinspect._formats.nsys.read import read_process
+
     return read_process(trace)
 
 

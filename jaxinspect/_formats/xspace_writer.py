@@ -3,18 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxinspect._formats import wire
 from jaxinspect._formats.trace_json import JsonPlane, read_json
 from jaxinspect._formats.wire import pack
+from jaxinspect._formats.wire_columns import messages, numbers
 from jaxinspect._formats.xspace import read_xspace
+from jaxinspect._formats.xspace_events import batches
 from jaxinspect._model.code import Code
 from jaxinspect._model.trace import Codes, Ints, NDArray, Stat
 
 _METADATA = "/host:metadata"
+_INTEGER, _REFERENCE = 4, 7
+"""Fields of an XStat. A text is written once, among the names of stats, and referred to by id."""
 
 
 @dataclass(eq=False)
@@ -96,34 +100,53 @@ def encode_plane(
     return b"".join([*parts, *_names(5, stat_ids), *own])
 
 
-def _lines(events: EventColumns, stat_ids: dict[str, int]) -> Iterator[bytes]:
-    columns = (events.name + 1, events.start_ps, events.duration_ps)
-    encoded = [
-        pack(1, name) + pack(2, start) + pack(3, duration)
-        for name, start, duration in zip(*(each.tolist() for each in columns), strict=True)
-    ]
+class _StatColumn(NamedTuple):
+    id: int
+    field: int
+    """Of an XStat: `_INTEGER` or `_REFERENCE`."""
+    values: Ints
+    """-1 for an event that lacks the stat."""
+
+
+def _stat_columns(events: EventColumns, stat_ids: dict[str, int]) -> Iterator[_StatColumn]:
+    for stat, values in events.numbers.items():
+        yield _StatColumn(stat_ids[stat], _INTEGER, values)
     for stat, (codes, texts) in events.texts.items():
         used = np.flatnonzero(np.bincount(codes + 1, minlength=1)[1:]).tolist()
-        stats = {code: pack(4, _stat(stat, _typed(texts[code]), stat_ids)) for code in used}
-        for at, code in enumerate(codes.tolist()):
-            encoded[at] += stats.get(code, b"")
-    for stat, numbers in events.numbers.items():
-        for at, value in enumerate(numbers.tolist()):
-            if value >= 0:
-                encoded[at] += pack(4, _stat(stat, value, stat_ids))
+        numeric = all(texts[code].isdecimal() and len(texts[code]) < 19 for code in used)
+        table = np.full(len(texts) + 1, -1)
+        table[used] = [int(texts[code]) if numeric else stat_ids[texts[code]] for code in used]
+        if used:
+            yield _StatColumn(stat_ids[stat], _INTEGER if numeric else _REFERENCE, table[codes])
+
+
+def _lines(events: EventColumns, stat_ids: dict[str, int]) -> Iterator[bytes]:
+    stats = list(_stat_columns(events, stat_ids))
     for code, lane in enumerate(events.lanes):
-        own = (pack(4, encoded[at]) for at in np.flatnonzero(events.lane == code).tolist())
+        rows = np.flatnonzero(events.lane == code)
+        own = (_events(events, stats, rows[batch]) for batch in batches(len(rows)))
         yield pack(3, b"".join([pack(1, code + 1), pack(2, lane), *own]))
 
 
-def _typed(text: str) -> Stat:
-    return int(text) if text.isdecimal() and len(text) < 19 else text
+def _events(events: EventColumns, stats: list[_StatColumn], rows: Ints) -> bytes:
+    parts = [
+        numbers(1, events.name[rows] + 1),
+        numbers(2, events.start_ps[rows]),
+        numbers(3, events.duration_ps[rows]),
+    ]
+    for stat in stats:
+        if (present := (values := stat.values[rows]) >= 0).any():
+            fields = [
+                numbers(1, np.full(len(rows), stat.id)),
+                numbers(stat.field, values * present),
+            ]
+            parts.append(messages(4, fields).only(present))
+    return messages(4, parts).to_bytes()
 
 
 def _stat(name: str, value: Stat, stat_ids: dict[str, int]) -> bytes:
-    """A text is written once, among the names of the stats, and referred to by its id."""
-    typed = pack(7, stat_ids[value]) if isinstance(value, str) else pack(4, int(value))
-    return pack(1, stat_ids[name]) + typed
+    kind, number = (_REFERENCE, stat_ids[value]) if isinstance(value, str) else (_INTEGER, value)
+    return pack(1, stat_ids[name]) + pack(kind, int(number))
 
 
 def _names(map_field: int, names: Iterable[str]) -> Iterator[bytes]:

@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import lzma
 import os
 import socket
 import subprocess
@@ -49,6 +50,11 @@ BAD = {
     "web page": ("<!DOCTYPE html><html>", "web page"),
     "StableHLO": ("module @jit_f {\n %0 = stablehlo.add %a, %a\n}", r"compile\(\)"),
     "archive": (b"PK\x03\x04" + bytes(99), "archive"),
+    "zstd": (b"\x28\xb5\x2f\xfd" + bytes(99), "zstd.*Unpack it"),
+    "half an xz": (lzma.compress(TRACE)[:500], "truncated"),
+    "damaged xz": (lzma.compress(TRACE)[:40] + bytes(500), "damaged"),
+    "Parquet": (b"PAR1" + bytes(99), "load the whole archive"),
+    "Nsight report": (b"NVIDIA Tegra Profiler Report 2025" + bytes(99), "nsys-jax python"),
     "deep JSON": ('{"traceEvents": ' + "[" * 100_000, "nested"),
     "deep shape": (
         chain("a:sine").replace("x = f32[64,64]", "x = " + "(" * 999 + ")" * 999),

@@ -3,12 +3,16 @@
 `FUZZ_ROUNDS=20000 pytest tests/formats/test_fuzz.py` searches further.
 """
 
+import gzip
+import io
 import json
 import os
 import random
 import re
+import tarfile
 import warnings
 
+import jax
 import numpy as np
 import pytest
 from synthetic.nvidia import STEP, STEP_HLO, steps
@@ -57,14 +61,27 @@ def tpu_trace():
         for n, (op, _, _) in enumerate(STEP):
             start = 500 * call + 10 * n
             clock = {"device_offset_ps": start * 10**6, "device_duration_ps": 9 * 10**6}
-            plane.event("XLA Ops", f"%{op} = f32[]", start, 9, program_id=7, **clock)
+            text = f"%{op} = f32[8]{{0}} fusion(f32[8]{{0}} %x), kind=kLoop"
+            about = {"source": "model.py:3", "flops": 8, "hlo_category": "all-gather fusion"}
+            plane.event("XLA Ops", text, start, 9, program_id=7, **clock, **about)
     return space.encode()
+
+
+def tarred(trace):
+    out, info = io.BytesIO(), tarfile.TarInfo("logs/a.xplane.pb")
+    info.size = len(trace)
+    with tarfile.open(fileobj=out, mode="w") as archive:
+        archive.addfile(info, io.BytesIO(trace))
+    return out.getvalue()
 
 
 SAMPLES = {
     "GPU trace": lambda job: gpu_trace().encode(),
     "GPU trace, HLO apart": lambda job: steps(1, embed=False).space.encode(),
     "TPU trace, HLO apart": lambda job: tpu_trace(),
+    "memory profile": lambda job: gzip.decompress(jax.profiler.device_memory_profile()),
+    "tar archive": lambda job: tarred(gpu_trace().encode()),
+    "TPU trace": lambda job: tpu_trace(),
     "CPU trace": lambda job: job.trace.read_bytes(),
     "HLO proto": lambda job: job.file("after_optimizations.hlo.pb").read_bytes(),
     "HLO proto, fusions late": lambda job: job.file("after_optimizations.hlo.pb").read_bytes(),
