@@ -1,4 +1,4 @@
-/** Saved reports and traces as documents. The server reads them; the browser never does. */
+/** Saved reports, traces and archives as documents. The server reads them; the browser never does. */
 import type { JupyterFrontEnd } from "@jupyterlab/application";
 import { URLExt } from "@jupyterlab/coreutils";
 import {
@@ -12,7 +12,19 @@ import { ViewerWidget } from "./viewer-widget";
 
 const FILE_TYPES = [
   { name: "jaxinspect", displayName: "jaxinspect report", extensions: [".jaxinspect"] },
-  { name: "xplane", displayName: "Profiler trace", extensions: [".xplane.pb", ".xplane.pb.gz"] },
+  {
+    name: "xplane",
+    displayName: "Profiler trace",
+    extensions: [".xplane.pb", ".xplane.pb.gz", ".xplane.pb.xz", ".json.gz"],
+  },
+  { name: "hlo-proto", displayName: "HLO", extensions: [".hlo.pb", ".hlo.pb.gz", ".hlo.pb.xz"] },
+  { name: "pprof", displayName: "Memory profile", extensions: [".prof"] },
+  // An nsys-jax archive can have any name, and JupyterLab has no viewer of its own for these.
+  {
+    name: "profile-archive",
+    displayName: "Archive",
+    extensions: [".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2"],
+  },
 ];
 const MODEL = "jaxinspect";
 
