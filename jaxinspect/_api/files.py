@@ -8,7 +8,7 @@ from jaxinspect._formats import load as readers
 
 
 def load(path: PathLike, /, *more_paths: PathLike) -> Report:
-    """Open saved reports, traces, HLO or XLA dump folders. Needs neither JAX nor TensorFlow.
+    """Open saved reports, traces, nsys-jax archives, HLO or XLA dump folders. Needs no JAX.
 
     Files are told apart by their content. Those given together are joined: a trace with the dump of
     its programs, or the parts that several hosts recorded.

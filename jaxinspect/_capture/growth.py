@@ -38,7 +38,8 @@ class Growth:
     def update(self, compiled_at: float) -> None:
         """Call it every few dozen milliseconds. Asking for the heap's size takes two or so."""
         info, now = self._process.memory_info(), time.monotonic()
-        moved = info.rss - self._resident > _RISING_BYTES or now - self._looked > _LONGEST_SECONDS
+        moved = abs(info.rss - self._resident) > _RISING_BYTES
+        moved = moved or now - self._looked > _LONGEST_SECONDS
         self._resident = info.rss
         if self._rising:
             heap = heap_bytes()

@@ -24,6 +24,7 @@ from jaxinspect._capture.options import Options
 from jaxinspect._capture.patches import Patches
 from jaxinspect._capture.roster import Member, Roster
 from jaxinspect._capture.sampler import Sampler
+from jaxinspect._capture.target.jaxprs import keep_jaxprs
 from jaxinspect._capture.tracer import Tracer
 from jaxinspect._errors import describe
 from jaxinspect._model.events import Compilation
@@ -82,6 +83,9 @@ class Session:
             ledger.start()
             self._ledger = ledger
         self._calls.install(patches)
+        if self._options.target is not None:
+            with notes.attempt("Programs whose functions are gone may be missing for the target"):
+                keep_jaxprs(patches)
         if self._options.nans:
             with notes.attempt("There was no search for NaNs"):
                 search = NanSearch(notes, self._tracer.paused)

@@ -109,6 +109,11 @@ def _of_report(analysis: Analysis) -> Digest:
             [time, _share("time_us", lines), _LINE, _words("source", "source")],
             "time_us",
         ),
+        "Arrays, by the line that made them": _grid(
+            analysis.table("lines") if headline.is_memory_profile(analysis) else [],
+            [_figure("size", "peak_bytes"), _LINE],
+            "peak_bytes",
+        ),
         "Time in Python": _grid(
             [row | {"estimated": True} for row in host_data.slow_lines(analysis)],
             [time, _words("spent", "activity"), _LINE, _words("source", "source")],

@@ -78,11 +78,28 @@ def headline(analysis: Analysis) -> str:
         return f"A value that is not finite first arises at {place(nan) or nan['program']}"
     if main and main["verdict"]:
         return f"{name} on {main['target']} {main['verdict']}"
+    if is_memory_profile(analysis):
+        return _alive(analysis)
     if main and not any(row["calls"] for row in analysis.table("programs")):
         if not analysis.recording.wall_us or main["target"]:
             return _not_run(analysis, main, name)
         return _where_time_went(analysis) + _holder(analysis)
     return _where_time_went(analysis) + _hottest(analysis)
+
+
+def is_memory_profile(analysis: Analysis) -> bool:
+    """Whether all that is known is which arrays were alive at one moment."""
+    recording = analysis.recording
+    return bool(recording.arrays) and recording.wall_us is None and not recording.programs
+
+
+def _alive(analysis: Analysis) -> str:
+    arrays = analysis.recording.arrays
+    total, devices = sum(each.size_bytes for each in arrays), {each.device for each in arrays}
+    text = f"{size(total)} in {counted(len(arrays), 'array')} on {counted(len(devices), 'device')}"
+    for line in analysis.table("lines")[:1]:
+        text += f"; {place(line)} made {size(line['peak_bytes'])}"
+    return text
 
 
 def _failed(analysis: Analysis) -> set[str]:

@@ -126,6 +126,8 @@ def _about(program: Program, ran_on: Counter[int]) -> Row:
 def _first_view(analysis: Analysis, main: Row | None) -> str:
     if analysis.summary.out_of_memory or (main and main["verdict"] and main["total_bytes"]):
         return "memory"
+    if headline.is_memory_profile(analysis):
+        return "memory"
     if analysis.recording.error and any(row["error"] for row in analysis.table("compiles")):
         return "compile"
     return "overview"

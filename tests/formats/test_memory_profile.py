@@ -39,6 +39,8 @@ def test_each_line_has_the_arrays_that_it_made(profile, tmp_path):
     assert sum(row["end_bytes"] for row in report.devices) == sum(
         row["size_bytes"] for row in report.arrays
     )
+    assert f"test_memory_profile.py:{line + 1}" in str(report)
+    assert " arrays on " in str(report).splitlines()[0]
     report.save(tmp_path / "saved")
     assert jaxinspect.load(tmp_path / "saved").to_dict() == report.to_dict()
     assert jaxinspect.load(path.parent).to_dict() == report.to_dict()

@@ -42,7 +42,7 @@ export interface DeviceSeries {
 
 export interface LiveArray {
   holder: string | null;
-  shape: string;
+  shape: string | null;
   size_bytes: number;
   device: string;
   new: boolean;
