@@ -25,8 +25,8 @@ from browser.lab import launch
 from browser.viewer import Viewer
 
 import jaxinspect
-from jaxinspect._views import memory_data, timeline_data
-from jaxinspect._views.encoding import encode
+from jaxinspect._views.chunks import memory_data, timeline_data
+from jaxinspect._views.chunks.encoding import encode
 from jaxinspect._views.page import html_page
 
 ROUNDS = 5

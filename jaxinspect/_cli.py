@@ -113,7 +113,7 @@ def _print(shown: "Shown[Any]", flags: argparse.Namespace) -> None:
             data = {flags.table: list(shown._table(flags.table)[: flags.top]), "notes": shown.notes}
         print(json.dumps(data, allow_nan=False))
     elif flags.table is not None:
-        from jaxinspect._views.text import table_text
+        from jaxinspect._views.summary.text import table_text
 
         table = shown._table(flags.table)
         print(table_text(table.columns, list(table), flags.top or 20))
@@ -130,7 +130,7 @@ def _deliver(report: "jaxinspect.Report", flags: argparse.Namespace) -> int:
 
 
 def _check_report_flags(flags: argparse.Namespace) -> None:
-    from jaxinspect._analysis.columns import COLUMNS
+    from jaxinspect._analysis.tables.columns import COLUMNS
 
     _check_table(flags, list(COLUMNS))
     _flags.check_outputs(flags)

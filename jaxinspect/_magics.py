@@ -119,7 +119,7 @@ class _Extension:
         """Log compilations, once the user has imported JAX with the settings of their choice."""
         if jax_is_imported():
             with suppress(Exception):  # If a private name has moved, each capture says so.
-                from jaxinspect._capture.compile_log import log
+                from jaxinspect._capture.compiles.compile_log import log
 
                 log.hold(self)
 
@@ -275,11 +275,11 @@ def unload(shell: Any) -> None:
         shell.events.unregister("post_run_cell", extension.after_cell)
         for kind in ("line", "cell"):
             shell.magics_manager.magics[kind].pop("lower", None)
-        if module := sys.modules.get("jaxinspect._capture.compile_log"):
+        if module := sys.modules.get("jaxinspect._capture.compiles.compile_log"):
             with suppress(Exception):
                 module.log.release(extension)
             module.log.forget()
-        if module := sys.modules.get("jaxinspect._capture.barrier"):
+        if module := sys.modules.get("jaxinspect._capture.watchers.barrier"):
             module.forget()
-        if module := sys.modules.get("jaxinspect._views.bundle"):
+        if module := sys.modules.get("jaxinspect._views.notebook.bundle"):
             module.shutdown()

@@ -25,8 +25,8 @@ _opened: "OrderedDict[tuple[Path, int, int], Analysis]" = OrderedDict()
 def _read_chunk(path: Path, name: str) -> bytes | None:
     # The server starts without NumPy and the analyses; they come with the first file.
     from jaxinspect._analysis.analysis import Analysis
-    from jaxinspect._formats.load import load
-    from jaxinspect._views.chunks import chunk
+    from jaxinspect._formats.loading.load import load
+    from jaxinspect._views.chunks.index import chunk
 
     status = path.stat()
     key = (path, status.st_mtime_ns, status.st_size)

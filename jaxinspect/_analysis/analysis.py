@@ -4,12 +4,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from jaxinspect import _gc
-from jaxinspect._analysis.builders import BUILDERS
-from jaxinspect._analysis.columns import COLUMNS
 from jaxinspect._analysis.context import Context
-from jaxinspect._analysis.host import Busy, host_time
-from jaxinspect._analysis.row import Row
-from jaxinspect._analysis.summary import Summary, summarise
+from jaxinspect._analysis.tables.builders import BUILDERS
+from jaxinspect._analysis.tables.columns import COLUMNS
+from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.timing.python_time import Busy, host_time
+from jaxinspect._analysis.timing.wall_time import Summary, summarise
 from jaxinspect._model.events import HostSpan
 from jaxinspect._model.recording import Recording
 
@@ -53,8 +53,8 @@ class Analysis(Context):
 
     @cached_property
     def notes(self) -> list[str]:
-        from jaxinspect._analysis.devices import device_notes
-        from jaxinspect._analysis.hosts import host_notes
+        from jaxinspect._analysis.tables.devices import device_notes
+        from jaxinspect._analysis.tables.hosts import host_notes
 
         self.table("findings")
         found = [*self.recording.notes, *self.timing.notes, *device_notes(self.table("devices"))]

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
-from jaxinspect._analysis.attribution import Line
-from jaxinspect._analysis.eager import Callers, caller_shares
-from jaxinspect._analysis.program import Program, keyed
-from jaxinspect._analysis.row import Row
+from jaxinspect._analysis.hlo.attribution import Line
+from jaxinspect._analysis.program_keys import Program, keyed
+from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.timing.eager_callers import Callers, caller_shares
 from jaxinspect._analysis.timing.measure import Timing, measure
-from jaxinspect._formats.traces import read_trace
+from jaxinspect._formats.trace.traces import read_trace
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._model.recording import Recording
 from jaxinspect._model.trace import Trace

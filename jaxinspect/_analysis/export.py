@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxinspect._analysis.timeline import KINDS, Timeline
+from jaxinspect._analysis.timing.timeline import KINDS, Timeline
 from jaxinspect._errors import Error
 from jaxinspect._files import replacing
-from jaxinspect._formats.xspace_writer import from_json, with_modules
+from jaxinspect._formats.trace.xspace_writer import from_json, with_modules
 from jaxinspect._model.recording import Recording
 from jaxinspect._model.trace import Codes, Ints, RawTrace
 

@@ -2,7 +2,7 @@
 
 import os
 
-from jaxinspect._analysis.diff import Comparison
+from jaxinspect._analysis.diff.comparison import Comparison
 from jaxinspect._api.files import load
 from jaxinspect._api.report import Report
 from jaxinspect._api.shown import Shown, TableOf, write_page

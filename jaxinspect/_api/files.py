@@ -4,7 +4,7 @@ from jaxinspect import _gc
 from jaxinspect._api.progress import progress_line
 from jaxinspect._api.report import Report
 from jaxinspect._files import PathLike
-from jaxinspect._formats import load as readers
+from jaxinspect._formats.loading import load as readers
 
 
 def load(path: PathLike, /, *more_paths: PathLike) -> Report:

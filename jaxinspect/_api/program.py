@@ -1,7 +1,7 @@
 """One compiled program of a report."""
 
-from jaxinspect._analysis import program as analysed
-from jaxinspect._analysis.dependence import depends_on
+from jaxinspect._analysis import program_keys as analysed
+from jaxinspect._analysis.hlo.dependence import depends_on
 from jaxinspect._errors import Error
 from jaxinspect._model.hlo import Instruction
 

@@ -80,16 +80,16 @@ class Report(Shown[Analysis]):
 
         >>> report.save("step.jaxinspect")
         """
-        from jaxinspect._formats import saved
-        from jaxinspect._formats.redact import redacted
+        from jaxinspect._formats.saved import report_file
+        from jaxinspect._formats.saved.redact import redacted
 
         recording = redacted(self._subject.recording, sources=sources, constants=constants)
         with replacing(path) as stream:
-            saved.write(recording, stream)
+            report_file.write(recording, stream)
 
     def to_html(self, path: PathLike, *, sources: bool = True, constants: bool = True) -> None:
         """Write one interactive page that works offline. The options are those of `save`."""
-        from jaxinspect._formats.redact import redacted
+        from jaxinspect._formats.saved.redact import redacted
 
         analysis = self._subject
         recording = redacted(analysis.recording, sources=sources, constants=constants)
@@ -104,7 +104,7 @@ class Report(Shown[Analysis]):
     def to_perfetto(self, path: PathLike) -> None:
         """Write the timeline as trace JSON that Perfetto opens; gzipped if `path` ends in `.gz`."""
         from jaxinspect._analysis import export
-        from jaxinspect._analysis.timeline import timeline
+        from jaxinspect._analysis.timing.timeline import timeline
 
         analysis = self._subject
         if not analysis.traces:

@@ -9,7 +9,7 @@ from jaxinspect._files import PathLike, replacing
 if TYPE_CHECKING:
     import ipywidgets
 
-    from jaxinspect._analysis.diff import Comparison
+    from jaxinspect._analysis.diff.comparison import Comparison
 
 Subject = TypeVar("Subject", Analysis, "Comparison")
 
@@ -51,17 +51,17 @@ class Shown(Generic[Subject]):
 
     def widget(self) -> "ipywidgets.DOMWidget":
         """The viewer as an ipywidget, for layouts. Its `selection` is synced both ways."""
-        from jaxinspect._views.widget import make_widget
+        from jaxinspect._views.notebook.widget import make_widget
 
         return make_widget(self._subject)
 
     def __repr__(self) -> str:
-        from jaxinspect._views.text import summary_text
+        from jaxinspect._views.summary.text import summary_text
 
         return summary_text(self._subject)
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        from jaxinspect._views.bundle import mimebundle
+        from jaxinspect._views.notebook.bundle import mimebundle
 
         return mimebundle(self._subject)
 

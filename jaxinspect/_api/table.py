@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
-from jaxinspect._analysis.row import Row
+from jaxinspect._analysis.tables.row import Row
 from jaxinspect._errors import Error
 from jaxinspect._files import PathLike, replacing
 
@@ -73,12 +73,12 @@ class Table:
             stream.write(text.getvalue().encode(errors="replace"))
 
     def __repr__(self) -> str:
-        from jaxinspect._views.text import table_text
+        from jaxinspect._views.summary.text import table_text
 
         return table_text(self.columns, list(self._rows), _ROWS_SHOWN)
 
     def _repr_html_(self) -> str:
-        from jaxinspect._views.static_html import table_html
+        from jaxinspect._views.summary.static_html import table_html
 
         return table_html(self.columns, list(self._rows))
 

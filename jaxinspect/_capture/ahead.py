@@ -7,12 +7,13 @@ from typing import Any
 
 import jax
 
-from jaxinspect._capture import executables, internals
-from jaxinspect._capture.assignments import with_assignment
-from jaxinspect._capture.catalogue import Catalogue
-from jaxinspect._capture.compile_log import log
+from jaxinspect._capture import internals
+from jaxinspect._capture.compiles.compile_log import log
 from jaxinspect._capture.internals import Lowering
 from jaxinspect._capture.notes import Notes
+from jaxinspect._capture.programs import executables
+from jaxinspect._capture.programs.assignments import with_assignment
+from jaxinspect._capture.programs.catalogue import Catalogue
 from jaxinspect._capture.session import completed
 from jaxinspect._capture.target.compile import compile_traced
 from jaxinspect._capture.target.devices import parse_target

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from jaxinspect._capture import executables
+from jaxinspect._capture.compiles.passes import record_passes
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.options import Options
-from jaxinspect._capture.passes import record_passes
-from jaxinspect._capture.roster import Member
+from jaxinspect._capture.programs import executables
+from jaxinspect._capture.programs.used import UsedProgram
 from jaxinspect._capture.target.compile import compile_again
 from jaxinspect._capture.target.devices import parse_target
 from jaxinspect._errors import Error
@@ -16,7 +16,7 @@ PROGRAMS_COMPILED = 32
 
 
 def compile_extras(
-    options: Options, members: Sequence[Member], recording: Recording, notes: Notes
+    options: Options, members: Sequence[UsedProgram], recording: Recording, notes: Notes
 ) -> None:
     if not options.passes and options.target is None:
         return

@@ -10,22 +10,23 @@ from typing import Any
 
 import jax
 
-from jaxinspect._capture import barrier, holders, internals, sources
-from jaxinspect._capture.assignments import with_assignment
-from jaxinspect._capture.calls import CallWatcher
-from jaxinspect._capture.catalogue import Catalogue
-from jaxinspect._capture.compile_log import log
+from jaxinspect._capture import internals, sources
+from jaxinspect._capture.compiles.compile_log import log
 from jaxinspect._capture.extras import compile_extras
 from jaxinspect._capture.internals import Lowering
-from jaxinspect._capture.ledger import Ledger
-from jaxinspect._capture.nans.search import NanSearch
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.options import Options
 from jaxinspect._capture.patches import Patches
-from jaxinspect._capture.roster import Member, Roster
-from jaxinspect._capture.sampler import Sampler
+from jaxinspect._capture.programs.assignments import with_assignment
+from jaxinspect._capture.programs.catalogue import Catalogue
+from jaxinspect._capture.programs.used import UsedProgram, UsedPrograms
+from jaxinspect._capture.replay.nans.search import NanSearch
 from jaxinspect._capture.target.jaxprs import keep_jaxprs
-from jaxinspect._capture.tracer import Tracer
+from jaxinspect._capture.watchers import barrier, holders
+from jaxinspect._capture.watchers.array_census import ArrayCensus
+from jaxinspect._capture.watchers.calls import CallWatcher
+from jaxinspect._capture.watchers.sampler import Sampler
+from jaxinspect._capture.watchers.tracer import Tracer
 from jaxinspect._errors import describe
 from jaxinspect._model.events import Compilation
 from jaxinspect._model.recording import ProgramRecord, Recording
@@ -43,11 +44,11 @@ class Session:
         self._options = options
         self._recording = Recording(title=title)
         self._patches = Patches()
-        self._roster = Roster(self.notes, keep_lowerings=options.passes or bool(options.target))
+        self._used = UsedPrograms(self.notes, keep_lowerings=options.passes or bool(options.target))
         self._calls = CallWatcher(self)
-        self._ledger: Ledger | None = None
+        self._census: ArrayCensus | None = None
         self._tracer = Tracer(self.notes)
-        self._compilations: list[tuple[Compilation, Member | None]] = []
+        self._compilations: list[tuple[Compilation, UsedProgram | None]] = []
         self._stages: dict[str, float] = defaultdict(float)
         self._stop = threading.Event()
         self._began = time.perf_counter()
@@ -73,15 +74,15 @@ class Session:
         with notes.attempt("Work from before the capture may be counted"):
             barrier.wait_for_devices()
         with notes.attempt("Programs that are deleted during the capture may be missing"):
-            self._roster.start()
+            self._used.start()
         with notes.attempt("Compilations are missing"):
             patches.on_undo(lambda: log.stop_observing(self))
             log.observe(self)
         with notes.attempt("Device memory and live arrays are missing"):
-            ledger = Ledger(lambda: self._began)
+            census = ArrayCensus(lambda: self._began)
             self._began = float("inf")
-            ledger.start()
-            self._ledger = ledger
+            census.start()
+            self._census = census
         self._calls.install(patches)
         if self._options.target is not None:
             with notes.attempt("Programs whose functions are gone may be missing for the target"):
@@ -110,8 +111,8 @@ class Session:
                     continue
                 self._tracer.watch()
                 moved = self._sampler.changed > counted
-                if self._ledger and (moved or now - counted > _IDLE_COUNT_SECONDS):
-                    self._ledger.watch()
+                if self._census and (moved or now - counted > _IDLE_COUNT_SECONDS):
+                    self._census.watch()
                     counted = now
                 watched = time.perf_counter()
 
@@ -133,7 +134,7 @@ class Session:
     ) -> None:
         compilation.start_us = start * 1e6 - (self._recording.epoch_ns or 0) / 1e3
         compilation.end_us = (time.time_ns() - (self._recording.epoch_ns or 0)) / 1e3
-        member = None if executable is None else self._roster.compiled(executable, lowering)
+        member = None if executable is None else self._used.compiled(executable, lowering)
         if len(self._compilations) < COMPILATIONS_KEPT:
             self._compilations.append((compilation, member))
         else:
@@ -143,14 +144,14 @@ class Session:
         self._tracer.resume()
 
     def ran(self, executable: Any, error: BaseException | None = None) -> None:
-        self._roster.ran(executable, in_trace=self._tracer.running).failed = error is not None
+        self._used.ran(executable, in_trace=self._tracer.running).failed = error is not None
 
     def called(self, name: str, eager: bool, arguments: Any, output: Any) -> None:
         times = self._recording.call_times_us
         if not eager and self._tracer.running and len(times) < CALL_TIMES_KEPT:
             times.append((time.perf_counter() - self._began) * 1e6)
-        if self._ledger:
-            self._ledger.after_call(name, arguments, output)
+        if self._census:
+            self._census.after_call(name, arguments, output)
         if self._tracer.check_wanted:
             self._tracer.check_between_calls()
         if self._options.steps and not eager:
@@ -194,15 +195,15 @@ class Session:
             self._list_programs()
             self._report_nans()
             if not isinstance(error, KeyboardInterrupt):
-                compile_extras(self._options, self._roster.members, recording, self.notes)
+                compile_extras(self._options, self._used.members, recording, self.notes)
         finally:
-            self._roster.release()
-        recording.programs += [ProgramRecord(code, False) for code in self._roster.strangers]
-        if self._ledger:
+            self._used.release()
+        recording.programs += [ProgramRecord(code, False) for code in self._used.strangers]
+        if self._census:
             with self.notes.attempt("Device memory and live arrays are missing"):
-                recording.device_memory = self._ledger.finish()
+                recording.device_memory = self._census.finish()
                 names = holders.names_in(scope) if isinstance(scope, FrameType) else scope
-                recording.arrays = holders.live_arrays(self._ledger.entries, names)
+                recording.arrays = holders.live_arrays(self._census.entries, names)
         self._note_steps()
         return completed(recording, self.notes)
 
@@ -212,8 +213,8 @@ class Session:
             with self.notes.attempt("Work that was still running is missing"):
                 barrier.wait_for_devices()
             internals.wait_for_effects()
-            if self._ledger and not interrupted:
-                self._ledger.wait_for_new_arrays()
+            if self._census and not interrupted:
+                self._census.wait_for_new_arrays()
         except internals.Moved:
             return None
         except Exception as error:
@@ -225,20 +226,20 @@ class Session:
         return None
 
     def _list_programs(self) -> None:
-        recording, roster = self._recording, self._roster
+        recording, used = self._recording, self._used
         catalogue = Catalogue(list(self._tracer.modules.values()))
         with self.notes.attempt("Programs that were compiled earlier are missing"):
-            roster.add_traced(recording.traces, catalogue)
-            roster.add_named(self._calls.counts)
+            used.add_traced(recording.traces, catalogue)
+            used.add_named(self._calls.counts)
         whole = bool(recording.traces) and self._tracer.complete and not self._options.steps
-        for member in roster.members:
+        for member in used.members:
             traced = member.in_trace or whole or (bool(recording.traces) and not member.ran)
             traced = traced and (member.in_trace or not member.unclear)
             code = with_assignment(member.read(), member.executable, catalogue, self.notes)
             record = ProgramRecord(code, member.compiled_here, traced)
             record.failed = member.failed
             recording.programs.append(record)
-        positions = {member: position for position, member in enumerate(roster.members)}
+        positions = {member: position for position, member in enumerate(used.members)}
         for compilation, compiled in self._compilations:
             compilation.program = positions.get(compiled) if compiled else None
             recording.compilations.append(compilation)
@@ -256,7 +257,7 @@ class Session:
             self.notes.add("No operation made a NaN or an infinity that reached an output.")
             return
         origin, executable = found
-        ids = [id(member.executable) for member in self._roster.members]
+        ids = [id(member.executable) for member in self._used.members]
         origin.program = ids.index(executable) if executable in ids else None
         self._recording.nans = [origin]
 

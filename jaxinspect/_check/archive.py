@@ -15,8 +15,8 @@ from typing import Any
 
 from jaxinspect._api.report import Report
 from jaxinspect._files import replacing
-from jaxinspect._formats import saved
-from jaxinspect._formats.schema import messages
+from jaxinspect._formats.proto.schema import messages
+from jaxinspect._formats.saved import report_file
 
 LIMIT_BYTES = 16 * 2**20
 _ROOM_BYTES = 2**19
@@ -30,7 +30,7 @@ def files_of(name: str, report: Report) -> Iterator[tuple[str, bytes]]:
     traces = [replace(raw, source=_without_host(raw.data)) for raw in recording.traces]
     environment = {key: value for key, value in recording.environment.items() if key != "host"}
     plain, masked = io.BytesIO(), io.BytesIO()
-    saved.write(replace(recording, traces=traces, environment=environment), plain)
+    report_file.write(replace(recording, traces=traces, environment=environment), plain)
     with zipfile.ZipFile(plain) as source, zipfile.ZipFile(masked, "w", zipfile.ZIP_DEFLATED) as to:
         for entry in source.namelist():
             to.writestr(entry, without_folders(source.read(entry)))

@@ -11,8 +11,8 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from jaxinspect._formats.limits import MAX_ARRAYS, MAX_BYTES
-from jaxinspect._formats.schema import messages
-from jaxinspect._formats.wire import Malformed
+from jaxinspect._formats.proto.schema import messages
+from jaxinspect._formats.proto.wire import Malformed
 from jaxinspect._model.events import DeviceMemory, LiveArray
 from jaxinspect._model.frames import user_frame
 from jaxinspect._model.hlo import Frame

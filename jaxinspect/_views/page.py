@@ -6,11 +6,11 @@ import json
 from html import escape
 
 from jaxinspect._views.assets import script
-from jaxinspect._views.bundle import VERSION
-from jaxinspect._views.chunks import all_chunks
-from jaxinspect._views.digest import digest_of
-from jaxinspect._views.static_html import summary_html
+from jaxinspect._views.chunks.index import all_chunks
+from jaxinspect._views.notebook.bundle import VERSION
 from jaxinspect._views.subject import Subject
+from jaxinspect._views.summary.digest import digest_of
+from jaxinspect._views.summary.static_html import summary_html
 
 _STYLE = (
     "html,body,#report{height:100%;margin:0}#report>div[style]{box-sizing:border-box}"

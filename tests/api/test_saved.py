@@ -14,7 +14,7 @@ import pytest
 from running import captured
 
 import jaxinspect
-from jaxinspect._formats import saved
+from jaxinspect._formats.saved import report_file
 
 VERSIONS = Path(__file__).parent / "versions"
 
@@ -82,7 +82,7 @@ def test_a_failed_save_leaves_the_old_file(report, path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = path.read_bytes()
-    monkeypatch.setattr(saved, "write", full_disk)
+    monkeypatch.setattr(report_file, "write", full_disk)
     with pytest.raises(jaxinspect.Error, match="No space left"):
         report.save(path)
     assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
@@ -91,11 +91,11 @@ def test_a_failed_save_leaves_the_old_file(report, path, monkeypatch):
 def rewritten(path, change):
     with zipfile.ZipFile(path) as archive:
         entries = {name: archive.read(name) for name in archive.namelist()}
-    manifest = json.loads(entries[saved.MANIFEST])
+    manifest = json.loads(entries[report_file.MANIFEST])
     change(manifest)
     target = path.with_name("changed.jaxinspect")
     with zipfile.ZipFile(target, "w") as archive:
-        for name, data in (entries | {saved.MANIFEST: json.dumps(manifest)}).items():
+        for name, data in (entries | {report_file.MANIFEST: json.dumps(manifest)}).items():
             archive.writestr(name, data)
     return target
 
@@ -103,7 +103,7 @@ def rewritten(path, change):
 def test_a_newer_version_and_a_cut_file(path):
     with pytest.raises(jaxinspect.Error, match=r"newer jaxinspect.*Upgrade"):
         jaxinspect.load(
-            rewritten(path, lambda manifest: manifest.update(version=saved.VERSION + 1))
+            rewritten(path, lambda manifest: manifest.update(version=report_file.VERSION + 1))
         )
     path.write_bytes(path.read_bytes()[:-200])
     with pytest.raises(jaxinspect.Error, match=r"step.jaxinspect"):
@@ -133,7 +133,7 @@ def test_a_damaged_manifest_opens_or_gets_our_error(path, seed):
     assert opened
 
 
-@pytest.mark.parametrize("version", range(1, saved.VERSION + 1))
+@pytest.mark.parametrize("version", range(1, report_file.VERSION + 1))
 def test_a_file_of_each_version_still_has_all_that_was_saved(version):
     expected = json.loads((VERSIONS / f"{version}.json").read_text(encoding="utf-8"))
     report = jaxinspect.load(VERSIONS / f"{version}.jaxinspect")

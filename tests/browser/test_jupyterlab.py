@@ -10,7 +10,7 @@ from browser.lab import command, evaluate, is_trusted, run_all, shut_down, viewe
 from browser.viewer import TABS, Viewer
 from playwright.sync_api import expect
 
-from jaxinspect._views.bundle import MIME_TYPE
+from jaxinspect._views.notebook.bundle import MIME_TYPE
 
 pytestmark = pytest.mark.browser
 
@@ -72,7 +72,7 @@ def test_the_example_notebook(lab, page, project):
 
 
 def test_living_in_a_notebook(lab, page):
-    small = """from jaxinspect._views import bundle
+    small = """from jaxinspect._views.notebook import bundle
 bundle.BUDGET = 13_000 + 2 * len(bundle.summary_html(report._subject))
 report  # small"""
     elsewhere = f"""data = report._repr_mimebundle_()  # a front end without the extension

@@ -10,7 +10,8 @@ from running import captured, warm
 from xla_dumps import assert_agrees, compile_with_dump
 
 import jaxinspect
-from jaxinspect._capture import catalogue, tracer
+from jaxinspect._capture.programs import catalogue
+from jaxinspect._capture.watchers import tracer
 
 
 @pytest.fixture(autouse=True)

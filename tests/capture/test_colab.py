@@ -10,7 +10,7 @@ import zlib
 
 import pytest
 
-from jaxinspect._views.bundle import MIME_TYPE, WIDGET_TYPE
+from jaxinspect._views.notebook.bundle import MIME_TYPE, WIDGET_TYPE
 
 manager = pytest.importorskip("jupyter_client.manager")
 pytest.importorskip("ipykernel")

@@ -9,8 +9,8 @@ from jax import lax
 from running import row_of
 
 import jaxinspect
-from jaxinspect._capture import tracer
-from jaxinspect._capture.growth import Growth
+from jaxinspect._capture.watchers import tracer
+from jaxinspect._capture.watchers.growth import Growth
 
 
 @jax.jit
@@ -79,7 +79,7 @@ def test_one_call_with_many_events_and_then_another_program():
 
 def test_loading_a_library_or_making_arrays_is_not_the_traces_growth(monkeypatch):
     heap, mapped, growth = [1 << 30], [0], Growth()
-    monkeypatch.setattr("jaxinspect._capture.growth.heap_bytes", lambda: heap[0])
+    monkeypatch.setattr("jaxinspect._capture.watchers.growth.heap_bytes", lambda: heap[0])
     growth._process = types.SimpleNamespace(
         memory_info=lambda: types.SimpleNamespace(rss=heap[0] + mapped[0], shared=mapped[0])
     )

@@ -15,8 +15,8 @@ from lines import line_of
 from running import captured, warm
 
 import jaxinspect
-from jaxinspect._analysis.compiles import instructions_by_line
-from jaxinspect._capture.compile_log import log
+from jaxinspect._analysis.tables.compiles import instructions_by_line
+from jaxinspect._capture.compiles.compile_log import log
 
 
 @pytest.fixture(autouse=True)

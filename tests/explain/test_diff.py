@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxinspect
-from jaxinspect._analysis.noise import Measured, within_noise
+from jaxinspect._analysis.diff.noise import Measured, within_noise
 from jaxinspect._cli import main
 
 BEFORE = """def step(x):

@@ -14,8 +14,8 @@ from lines import line_of
 from running import Slow, captured, warm
 
 import jaxinspect
-from jaxinspect._capture import barrier
-from jaxinspect._capture.sampler import Sampler
+from jaxinspect._capture.watchers import barrier
+from jaxinspect._capture.watchers.sampler import Sampler
 
 
 def by_line(report):

@@ -19,9 +19,9 @@ from synthetic.nvidia import STEP, STEP_HLO, steps
 from synthetic.xspace import Ref, XSpace, varint
 
 import jaxinspect
-from jaxinspect._analysis.timeline import timeline
-from jaxinspect._formats.varints import Buffer
-from jaxinspect._formats.xspace import read_xspace
+from jaxinspect._analysis.timing.timeline import timeline
+from jaxinspect._formats.proto.varints import Buffer
+from jaxinspect._formats.trace.xspace import read_xspace
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "60"))
 NUMBERS = [b"0", b"-1", b"1", b"7", b"4294967296", b"9" * 19, b"9" * 400, b"1e999", b""]
@@ -102,7 +102,7 @@ def use(report):
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_a_mutated_file_is_read_or_refused(job, tmp_path, monkeypatch, kind):
     if "fusions late" in kind:
-        monkeypatch.setattr("jaxinspect._formats.hlo_proto._READ_ALL_BYTES", 0)
+        monkeypatch.setattr("jaxinspect._formats.hlo.from_proto._READ_ALL_BYTES", 0)
     good, path = SAMPLES[kind](job), tmp_path / "mutated"
     (tmp_path / "module").write_text(STEP_HLO)
     others = {
@@ -141,7 +141,7 @@ def test_varints_decode_as_they_were_written():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_events_decode_as_they_were_written(seed, monkeypatch):
-    monkeypatch.setattr("jaxinspect._formats.xspace_events.BATCH", 64)
+    monkeypatch.setattr("jaxinspect._formats.trace.xspace_events.BATCH", 64)
     rng, space = random.Random(seed), XSpace()
     plane = space.plane("/host:CPU")
     plane.shared["e3"] = {"number": 33, "text": "shared"}

@@ -6,9 +6,9 @@ import pytest
 from synthetic.nvidia import COMPUTE, NCCL, POTRF, STEP, TRANSFERS, Recorder, chain, steps
 
 import jaxinspect
-from jaxinspect._analysis.kernels import short_name
-from jaxinspect._analysis.roofline import roofline
-from jaxinspect._analysis.steps import step_summary
+from jaxinspect._analysis.tables.kernels import short_name
+from jaxinspect._analysis.tables.roofline import roofline
+from jaxinspect._analysis.tables.steps import step_summary
 
 BUSY = sum(duration for _, _, duration in STEP)
 SPAN = BUSY + len(STEP) - 1
@@ -184,7 +184,7 @@ def test_dropped_events_get_a_note_with_the_remedy(tmp_path):
 
 
 def test_a_json_trace_cut_at_its_limit_gets_a_note(tmp_path, monkeypatch):
-    monkeypatch.setattr("jaxinspect._formats.trace_json._EVENT_LIMITS", (2 * len(STEP),))
+    monkeypatch.setattr("jaxinspect._formats.trace.trace_json._EVENT_LIMITS", (2 * len(STEP),))
     (tmp_path / "t.json").write_text(steps(1).space.json())
     assert any("cut" in n and ".xplane.pb" in n for n in jaxinspect.load(tmp_path / "t.json").notes)
 

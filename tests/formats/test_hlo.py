@@ -8,11 +8,11 @@ from jax.sharding import PartitionSpec as P
 from synthetic.nvidia import STEP_HLO
 from synthetic.xspace import module_proto
 
-from jaxinspect._formats import schema
-from jaxinspect._formats.hlo_print import module_text, options
-from jaxinspect._formats.hlo_proto import read_module
-from jaxinspect._formats.hlo_syntax import read_shape
-from jaxinspect._formats.hlo_text import read_text
+from jaxinspect._formats.hlo.from_proto import read_module
+from jaxinspect._formats.hlo.from_text import read_text
+from jaxinspect._formats.hlo.syntax import read_shape
+from jaxinspect._formats.hlo.to_text import module_text, options
+from jaxinspect._formats.proto import schema
 
 
 def control(x):
@@ -85,7 +85,7 @@ def test_a_gpu_module():
 def test_fusions_of_a_large_module_are_read_when_they_are_used(monkeypatch):
     proto = module_proto(STEP_HLO)
     expected = comparable(read_module(proto))
-    monkeypatch.setattr("jaxinspect._formats.hlo_proto._READ_ALL_BYTES", 0)
+    monkeypatch.setattr("jaxinspect._formats.hlo.from_proto._READ_ALL_BYTES", 0)
     module = read_module(proto)
     fusions = [each for each in module.unfused() if each.opcode == "fusion"]
     assert len(fusions) == 11
@@ -94,7 +94,7 @@ def test_fusions_of_a_large_module_are_read_when_they_are_used(monkeypatch):
 
 
 def test_a_fusion_that_turns_out_to_be_damaged_is_left_empty(monkeypatch):
-    monkeypatch.setattr("jaxinspect._formats.hlo_proto._READ_ALL_BYTES", 0)
+    monkeypatch.setattr("jaxinspect._formats.hlo.from_proto._READ_ALL_BYTES", 0)
     module = read_module(module_proto(STEP_HLO).replace(b"\x12\x04sine", b"\x12\x7fsine"))
     assert [each.opcode for each in module.instructions()].count("unknown") == 1
     assert len(module.damage) == 1

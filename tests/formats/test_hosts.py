@@ -10,7 +10,7 @@ import pytest
 from synthetic.nvidia import NCCL, STEP, Recorder, chain
 
 import jaxinspect
-from jaxinspect._analysis.timeline import timeline
+from jaxinspect._analysis.timing.timeline import timeline
 
 EPOCH_NS = 1_750_000_000 * 10**9
 

@@ -10,7 +10,7 @@ import pytest
 from synthetic.nvidia import STEP_HLO, chain, steps
 
 import jaxinspect
-from jaxinspect._formats.load import load
+from jaxinspect._formats.loading.load import load
 
 STATIC = ("op", "opcode", "shape", "jax_op", "file", "line", "flops", "bytes_accessed")
 

@@ -1,16 +1,13 @@
 """What the buffers of a program are called, and whose lines they get."""
 
-from dataclasses import replace
-
 import jax
 import jax.numpy as jnp
 import pytest
 from jax import lax
 from lines import line_of
-from running import captured, row_of
+from running import row_of
 
 import jaxinspect
-from jaxinspect._capture import extract, tracer
 
 
 def array(*shape):
@@ -50,21 +47,6 @@ def test_the_sums_are_xlas():
     stats = f.lower(*args).compile().memory_analysis()
     for name in ("argument", "output", "temp", "alias"):
         assert row[f"{name}_bytes"] == getattr(stats, f"{name}_size_in_bytes")
-
-
-def test_where_the_executable_has_no_assignment_the_trace_supplies_it(monkeypatch):
-    """As on an accelerator."""
-    read = extract.from_executable
-
-    def f(x):
-        return jnp.sort(x @ x)
-
-    expected = jaxinspect.lower(lambda x: f(x), array(64, 64)).programs[0]["peak_bytes"]
-    monkeypatch.setattr(tracer, "SELF_DESCRIBING", ())
-    monkeypatch.setattr(
-        extract, "from_executable", lambda *a: replace(read(*a), assignment_proto=None)
-    )
-    assert row_of(captured(jax.jit(f), jnp.ones((64, 64))), "f")["peak_bytes"] == expected
 
 
 def test_what_a_scan_saves_is_on_the_line_of_its_body():

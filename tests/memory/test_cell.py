@@ -6,7 +6,7 @@ import time
 import pytest
 from running import eventually
 
-from jaxinspect._capture.allowance import Allowance
+from jaxinspect._capture.watchers.time_budget import TimeBudget
 
 MIB = 1 << 20
 
@@ -49,10 +49,10 @@ def work():
     ],
 )
 def test_only_our_own_cost_pauses_the_counting(spell, goes_on):
-    allowance = Allowance(0.02, 0.001)
-    with allowance:
+    budget = TimeBudget(0.02, 0.001)
+    with budget:
         spell()
-    assert allowance.available() == goes_on
+    assert budget.available() == goes_on
 
 
 def test_variables_and_paths_old_and_new(shell):

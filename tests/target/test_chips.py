@@ -2,9 +2,9 @@
 
 import pytest
 
-from jaxinspect._analysis.hardware import hardware
-from jaxinspect._analysis.op_unit import unit_of
-from jaxinspect._formats.hlo_text import read_text
+from jaxinspect._analysis.hlo.op_unit import unit_of
+from jaxinspect._analysis.timing.peak_rates import hardware
+from jaxinspect._formats.hlo.from_text import read_text
 from jaxinspect._model import chips
 
 

@@ -23,9 +23,10 @@ pytestmark = [
 SCRIPT = """
 import json, pathlib, sys, jax, jax.numpy as jnp
 from jax.experimental import topologies
-from jaxinspect._capture import catalogue, internals
-from jaxinspect._formats.hlo_proto import module_identity, split_hlo_proto
-from jaxinspect._formats.hlo_proto import read_assignment, read_module
+from jaxinspect._capture.programs import catalogue
+from jaxinspect._capture import internals
+from jaxinspect._formats.hlo.from_proto import module_identity, split_hlo_proto
+from jaxinspect._formats.hlo.from_proto import read_assignment, read_module
 from jaxinspect._model.trace import EmbeddedModule
 
 config, folder = sys.argv[1:]

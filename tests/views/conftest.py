@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jaxinspect
-from jaxinspect._views.chunks import chunk
+from jaxinspect._views.chunks.index import chunk
 
 
 @jax.jit

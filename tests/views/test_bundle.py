@@ -18,7 +18,8 @@ import pytest
 import traitlets
 
 import jaxinspect
-from jaxinspect._views import bundle, chunks, registry, report_data
+from jaxinspect._views.chunks import index, report_data
+from jaxinspect._views.notebook import bundle, registry
 
 CELL = """%%lower
 @jax.jit
@@ -41,7 +42,7 @@ def test_a_long_run_adds_at_most_a_megabyte():
     x = jnp.ones(1024)
     with jaxinspect.capture() as report:
         loop(x).block_until_ready()
-    assert sum(map(len, chunks.all_chunks(report._subject).values())) * 4 / 3 > bundle.BUDGET
+    assert sum(map(len, index.all_chunks(report._subject).values())) * 4 / 3 > bundle.BUDGET
     data = report._repr_mimebundle_()
     assert saved_size(data) <= 1_000_000
     kept = data[bundle.MIME_TYPE]["chunks"].keys()
@@ -108,7 +109,7 @@ def test_a_chunk_that_fails_leaves_the_others(report, read, monkeypatch):
     "name", ["", "graph", "graph/9", "graph/-1", "graph/0/0", "pass/0/0", "../x"]
 )
 def test_unknown_chunks(report, name):
-    assert chunks.chunk(report._subject, name) is None
+    assert index.chunk(report._subject, name) is None
 
 
 def test_the_kernel_serves_only_recent_reports_and_those_the_user_holds(report, monkeypatch):

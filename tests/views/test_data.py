@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxinspect._analysis.scopes import scope_of
-from jaxinspect._views.patches import patch
-from jaxinspect._views.static_html import table_html
-from jaxinspect._views.text import table_text
+from jaxinspect._analysis.hlo.scopes import scope_of
+from jaxinspect._views.chunks.text_diffs import patch
+from jaxinspect._views.summary.static_html import table_html
+from jaxinspect._views.summary.text import table_text
 
 
 def rows_of(columns):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from jaxinspect._formats.hlo_syntax import split_commas, unquote
+from jaxinspect._formats.hlo.syntax import split_commas, unquote
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._model.shape import Shape
 

@@ -4,10 +4,10 @@ import math
 import re
 from typing import Any
 
-from jaxinspect._analysis.arithmetic import complex_factor, convolution_flops
 from jaxinspect._analysis.custom_calls.call import Call, Description
 from jaxinspect._analysis.custom_calls.solvers import describe_tridiagonal
-from jaxinspect._formats.hlo_print import options
+from jaxinspect._analysis.hlo.arithmetic import complex_factor, convolution_flops
+from jaxinspect._formats.hlo.to_text import options
 
 _ON_ROCM = {"cuBLAS": "rocBLAS", "cuBLASLt": "hipBLASLt", "cuDNN": "MIOpen", "CUB": "hipCUB"}
 """The HLO of a ROCm program keeps NVIDIA's names."""

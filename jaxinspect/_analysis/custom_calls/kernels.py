@@ -4,7 +4,7 @@ import re
 import zlib
 
 from jaxinspect._analysis.custom_calls.call import Call, Description
-from jaxinspect._formats import wire
+from jaxinspect._formats.proto import wire
 
 _LANGUAGES = {
     "__gpu$xla.gpu.triton": "Pallas (Triton)",

@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jaxinspect._analysis.arithmetic import complex_factor
 from jaxinspect._analysis.custom_calls.call import Call, Description
+from jaxinspect._analysis.hlo.arithmetic import complex_factor
 from jaxinspect._model.shape import Shape
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from jaxinspect._analysis.custom_calls.describe import describe
-from jaxinspect._analysis.kernels import short_name
-from jaxinspect._analysis.program import Program
-from jaxinspect._analysis.row import Row, by_time
-from jaxinspect._analysis.timing.columns import PS_PER_US, among, groups, sums
+from jaxinspect._analysis.program_keys import Program
+from jaxinspect._analysis.tables.kernels import short_name
+from jaxinspect._analysis.tables.row import Row, by_time
+from jaxinspect._analysis.timing.arrays import PS_PER_US, among, groups, sums
 from jaxinspect._analysis.timing.measure import Timing
-from jaxinspect._analysis.timing.runs import Site
-from jaxinspect._formats.stablehlo_calls import custom_calls
+from jaxinspect._analysis.timing.runs import ProgramOp
+from jaxinspect._formats.hlo.stablehlo_calls import custom_calls
 from jaxinspect._model.frames import user_frame
 from jaxinspect._model.hlo import Frame, Instruction
 from jaxinspect._units import duration
@@ -38,12 +38,12 @@ def custom_call_rows(
     found = [(program, *call) for program in programs for call in _calls(timing, program)]
     if not found:
         return []
-    kernels = _kernels(timing, {Site(program.index, op) for program, _, _, op in found})
+    kernels = _kernels(timing, {ProgramOp(program.index, op) for program, _, _, op in found})
     runs = np.bincount(timing.runs.site, minlength=len(timing.sites)).tolist()
     executions = Counter(dict(zip(timing.sites, runs, strict=True)))
     rows = []
     for program, instruction, frame, op in found:
-        about, site = describe(instruction, program.code.platform), Site(program.index, op)
+        about, site = describe(instruction, program.code.platform), ProgramOp(program.index, op)
         time = timing.ops(program).get(op)
         done = (about.flops or 0) * executions[site]
         description = about.description
@@ -108,13 +108,13 @@ def _pairs(values: dict[str, Any]) -> str | None:
     return ", ".join(f"{text(key)}={text(value)}" for key, value in kept[: 3 * _LISTED]) or None
 
 
-def _kernels(timing: Timing, wanted: set[Site]) -> dict[Site, str]:
+def _kernels(timing: Timing, wanted: set[ProgramOp]) -> dict[ProgramOp, str]:
     """What each call launched, longest first. The kernels table has the same as numbers."""
     codes = [code for code, site in enumerate(timing.sites) if site in wanted]
     work = timing.work.take((timing.work.launch >= 0) & among(timing.work.site, codes))
     group, member = groups(work.site, work.name)
     times, counts = sums(group, work.end_ps - work.start_ps, len(member)), np.bincount(group)
-    listed: dict[Site, list[str]] = defaultdict(list)
+    listed: dict[ProgramOp, list[str]] = defaultdict(list)
     for n in np.argsort(-times, kind="stable").tolist():
         name = short_name(timing.texts[work.name[member[n]]])
         entry = f"{name} ×{counts[n]} {duration(times[n] / PS_PER_US)}"

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from jaxinspect._analysis.attribution import PLUMBING, fused
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.findings.finding import (
     Finding,
@@ -11,6 +10,7 @@ from jaxinspect._analysis.findings.finding import (
     own_line,
     time_of,
 )
+from jaxinspect._analysis.hlo.attribution import PLUMBING, fused
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._units import duration, flops
 

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jaxinspect._analysis.attribution import PLUMBING, Line
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.findings.finding import Finding, compile_time, line_at, own_line
-from jaxinspect._analysis.static import Static
+from jaxinspect._analysis.hlo.attribution import PLUMBING, Line
+from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._model.code import Constant
 from jaxinspect._model.events import Compilation
 from jaxinspect._model.hlo import Computation, Instruction

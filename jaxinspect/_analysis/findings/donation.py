@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.findings.finding import Finding, compiled_programs, line_at, listed
-from jaxinspect._analysis.programs import memory_columns, static_argument_rows
-from jaxinspect._analysis.row import Row
-from jaxinspect._analysis.static import Static
+from jaxinspect._analysis.hlo.static import Static
+from jaxinspect._analysis.tables.programs import memory_columns, static_argument_rows
+from jaxinspect._analysis.tables.row import Row
 from jaxinspect._model.frames import MACHINERY, origin
 from jaxinspect._units import counted, percent, size
 

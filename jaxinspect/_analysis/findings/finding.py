@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from jaxinspect._analysis.attribution import Line
 from jaxinspect._analysis.context import Context
-from jaxinspect._analysis.program import Program
-from jaxinspect._analysis.static import Static
+from jaxinspect._analysis.hlo.attribution import Line
+from jaxinspect._analysis.hlo.static import Static
+from jaxinspect._analysis.program_keys import Program
 from jaxinspect._model.frames import user_frame
 from jaxinspect._model.hlo import Instruction
 

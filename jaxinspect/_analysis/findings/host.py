@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jaxinspect._analysis.attribution import Line
-from jaxinspect._analysis.eager import runs_of
 from jaxinspect._analysis.findings.finding import Finding, line_at, line_text, listed
-from jaxinspect._analysis.program import Program
+from jaxinspect._analysis.hlo.attribution import Line
+from jaxinspect._analysis.program_keys import Program
+from jaxinspect._analysis.timing.eager_callers import runs_of
 from jaxinspect._model.events import HostSpan
 from jaxinspect._units import counted, duration, percent
 

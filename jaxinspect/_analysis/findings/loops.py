@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from jaxinspect._analysis import callbacks
 from jaxinspect._analysis.context import Context
-from jaxinspect._analysis.cost import trip_count
 from jaxinspect._analysis.findings.finding import Finding, compiled_programs, loops_around, time_of
-from jaxinspect._analysis.static import Static
+from jaxinspect._analysis.hlo.cost import trip_count
+from jaxinspect._analysis.hlo.static import Static
+from jaxinspect._analysis.tables import callbacks
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._units import counted, duration, percent, size
 

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jaxinspect._analysis.attribution import Line, fused
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.findings.finding import (
     Finding,
@@ -15,8 +14,9 @@ from jaxinspect._analysis.findings.finding import (
     time_of,
 )
 from jaxinspect._analysis.findings.merged_code import merged_code
-from jaxinspect._analysis.opcodes import CONTAINERS
-from jaxinspect._analysis.static import Static
+from jaxinspect._analysis.hlo.attribution import Line, fused
+from jaxinspect._analysis.hlo.opcodes import CONTAINERS
+from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._model.frames import USER, origin, user_frame
 from jaxinspect._model.hlo import Computation, Instruction
 from jaxinspect._units import size

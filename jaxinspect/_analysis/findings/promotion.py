@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jaxinspect._analysis.attribution import Line
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.findings.finding import (
     Finding,
@@ -15,7 +14,8 @@ from jaxinspect._analysis.findings.finding import (
     own_line,
     time_of,
 )
-from jaxinspect._analysis.static import Static
+from jaxinspect._analysis.hlo.attribution import Line
+from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._model.frames import user_frame
 from jaxinspect._model.hlo import Computation, Instruction
 from jaxinspect._model.shape import dtype_bits

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from jaxinspect._analysis.attribution import Line
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.findings.finding import (
     Finding,
@@ -12,9 +11,10 @@ from jaxinspect._analysis.findings.finding import (
     line_text,
     loops_around,
 )
-from jaxinspect._analysis.memory.program import Buffer
+from jaxinspect._analysis.hlo.attribution import Line
+from jaxinspect._analysis.hlo.static import Static
+from jaxinspect._analysis.memory.peak import Buffer
 from jaxinspect._analysis.memory.tables import buffer_line
-from jaxinspect._analysis.static import Static
 from jaxinspect._units import counted, percent, size
 
 _LEAST_BYTES = 4 << 20

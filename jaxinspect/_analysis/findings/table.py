@@ -16,7 +16,7 @@ from jaxinspect._analysis.findings import (
     resharding,
 )
 from jaxinspect._analysis.findings.finding import Finding
-from jaxinspect._analysis.row import Row
+from jaxinspect._analysis.tables.row import Row
 from jaxinspect._errors import describe
 
 if TYPE_CHECKING:

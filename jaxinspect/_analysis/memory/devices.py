@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from jaxinspect._analysis.allocator import allocator_series
 from jaxinspect._analysis.context import Context
-from jaxinspect._analysis.programs import memory_columns
-from jaxinspect._analysis.row import Row
+from jaxinspect._analysis.memory.allocator import allocator_series
+from jaxinspect._analysis.tables.programs import memory_columns
+from jaxinspect._analysis.tables.row import Row
 from jaxinspect._model.events import DeviceMemory
 
 _TARGET_DEVICES_LISTED = 256

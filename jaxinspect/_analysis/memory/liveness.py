@@ -7,7 +7,7 @@ All other positions only pass a value on, so one walk over the schedule finds ev
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from jaxinspect._analysis.attribution import PLUMBING
+from jaxinspect._analysis.hlo.attribution import PLUMBING
 from jaxinspect._model.hlo import Allocation, BufferAssignment, Computation, Instruction, Module
 from jaxinspect._model.shape import Shape, ShapeIndex
 

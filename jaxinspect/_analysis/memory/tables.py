@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import asdict
 
-from jaxinspect._analysis.attribution import Line
 from jaxinspect._analysis.context import Context
-from jaxinspect._analysis.memory.program import Buffer
-from jaxinspect._analysis.program import Program
-from jaxinspect._analysis.row import Row
-from jaxinspect._analysis.static import Static
+from jaxinspect._analysis.hlo.attribution import Line
+from jaxinspect._analysis.hlo.static import Static
+from jaxinspect._analysis.memory.peak import Buffer
+from jaxinspect._analysis.program_keys import Program
+from jaxinspect._analysis.tables.row import Row
 
 
 def buffer_line(static: Static, buffer: Buffer) -> Line | None:

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from jaxinspect._analysis.timing.columns import changes, groups, spread
-from jaxinspect._analysis.timing.ledger import Ledger
+from jaxinspect._analysis.timing.arrays import changes, groups, spread
+from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import Calls, Kind, OpRuns, Work
 from jaxinspect._analysis.timing.trials import Trials
 from jaxinspect._model.trace import Ints
@@ -18,30 +18,30 @@ from jaxinspect._model.trace import Ints
 Spans = TypeVar("Spans", Calls, OpRuns, Work, Trials)
 
 
-def align_by_collectives(ledger: Ledger) -> dict[str, int]:
+def align_by_collectives(readings: Readings) -> dict[str, int]:
     """Move what was measured. Returns what was added to each host's times, never less than 0."""
-    behind = _behind_first(ledger)
+    behind = _behind_first(readings)
     least = min(behind.values(), default=0)
     shifts = {host: each - least for host, each in behind.items()}
-    by_device = np.array([shifts.get(each.host, 0) for each in ledger.devices.values], np.int64)
-    ledger.calls = [_moved(each, by_device) for each in ledger.calls]
-    ledger.runs = [_moved(each, by_device) for each in ledger.runs]
-    ledger.work = [_moved(each, by_device) for each in ledger.work]
-    ledger.trials = [_moved(each, by_device) for each in ledger.trials]
+    by_device = np.array([shifts.get(each.host, 0) for each in readings.devices.values], np.int64)
+    readings.calls = [_moved(each, by_device) for each in readings.calls]
+    readings.runs = [_moved(each, by_device) for each in readings.runs]
+    readings.work = [_moved(each, by_device) for each in readings.work]
+    readings.trials = [_moved(each, by_device) for each in readings.trials]
     return shifts
 
 
-def _behind_first(ledger: Ledger) -> dict[str, int]:
-    runs = OpRuns.join(ledger.runs)
-    runs = runs.take(ledger.kinds(runs.site) == Kind.COLLECTIVE)
+def _behind_first(readings: Readings) -> dict[str, int]:
+    runs = OpRuns.join(readings.runs)
+    runs = runs.take(readings.kinds(runs.site) == Kind.COLLECTIVE)
     if not len(runs):
         return {}
     runs = runs.take(np.lexsort((runs.start_ps, runs.device, runs.site)))
     position = np.arange(len(runs))
     turn = position - np.maximum.accumulate(np.where(changes(runs.site, runs.device), position, 0))
     execution, member = groups(runs.site, turn)
-    hosts = list(dict.fromkeys(each.host for each in ledger.devices.values))
-    host = spread((hosts.index(each.host) for each in ledger.devices.values), runs.device)
+    hosts = list(dict.fromkeys(each.host for each in readings.devices.values))
+    host = spread((hosts.index(each.host) for each in readings.devices.values), runs.device)
     first, on_first = host == host.min(), np.full(len(member), -1)
     on_first[execution[first]] = position[first]
     partner = on_first[execution]

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxinspect._analysis.attribution import PLUMBING
-from jaxinspect._analysis.timing.columns import (
+from jaxinspect._analysis.hlo.attribution import PLUMBING
+from jaxinspect._analysis.timing.arrays import (
     NEVER,
     among,
     changes,
@@ -25,12 +25,12 @@ from jaxinspect._analysis.timing.columns import (
     spread,
 )
 from jaxinspect._analysis.timing.dispatch import jitted_calls
-from jaxinspect._analysis.timing.ledger import Ledger
 from jaxinspect._analysis.timing.nesting import parents, self_times
-from jaxinspect._analysis.timing.runs import OpRuns, Site
+from jaxinspect._analysis.timing.readings import Readings
+from jaxinspect._analysis.timing.runs import OpRuns, ProgramOp
 from jaxinspect._analysis.timing.schedule import split_calls
 from jaxinspect._formats.limits import MAX_NESTING
-from jaxinspect._formats.traces import cpu_op_events, program_names
+from jaxinspect._formats.trace.traces import cpu_op_events, program_names
 from jaxinspect._model.trace import Codes, Events, Ints, Mask, Plane, Trace
 
 _IDS_PER_PROCESS = 2048
@@ -39,45 +39,45 @@ _WAIT = "ThunkExecutor::Execute (wait for completion)"
 _TASK_START, _TASK_STOP = "ThreadpoolListener::StartRegion", "ThreadpoolListener::StopRegion"
 
 
-def measure_cpu(ledger: Ledger, trace: Trace, plane: Plane, index: int, shift_ps: int) -> None:
+def measure_cpu(readings: Readings, trace: Trace, plane: Plane, index: int, shift_ps: int) -> None:
     ops = cpu_op_events(plane)
-    program = ledger.program_codes(trace, *program_names(ops))
+    program = readings.program_codes(trace, *program_names(ops))
     if (program < 0).any():
         ops, program = ops.take(program >= 0), program[program >= 0]
     if not len(ops):
         return
-    site = ledger.site_codes(program, *ops.texts("hlo_op"))
+    site = readings.site_codes(program, *ops.texts("hlo_op"))
     ordinal = ops.integers("device_ordinal")[0] % _IDS_PER_PROCESS
     group, member = groups(ordinal)
-    devices = (ledger.device(trace, "cpu", each) for each in ordinal[member].tolist())
+    devices = (readings.device(trace, "cpu", each) for each in ordinal[member].tolist())
     device = spread(devices, group).astype(np.int32)
     start = ops.start_ps
-    call = _calls(ledger, ops, program, device, site)
+    call = _calls(readings, ops, program, device, site)
 
     mark_ps, mark_lane = _marks(plane.events, ops)
     if len(lost := np.flatnonzero(mark_lane < 0)):
         mark_ps[lost], mark_lane[lost] = _lost_marks(plane.events, ops, call, lost)
     end = np.maximum(ops.end_ps, mark_ps)
-    parent = parents(ledger, site, call, start, end)
+    parent = parents(readings, site, call, start, end)
     holds = np.bincount(parent + 1, minlength=len(ops) + 1)[1:] > 0
     late = mark_ps > ops.end_ps
     if len(pooled := np.flatnonzero(late & ~holds)):
         bound = np.minimum(
-            _first_consumer(ledger, site, call, start, pooled),
+            _first_consumer(readings, site, call, start, pooled),
             _first_successor(plane.events, ops, pooled, mark_ps[pooled], mark_lane[pooled]),
         )
         end[pooled] = np.clip(bound, ops.end_ps[pooled], mark_ps[pooled])
     _end_with_contents(end, ops.end_ps, parent, holds)
-    _nest_in_callbacks(ledger, plane.events, ops, site, call, end, parent)
+    _nest_in_callbacks(readings, plane.events, ops, site, call, end, parent)
 
     own = self_times(parent, start, end)
     start, end = start + shift_ps, end + shift_ps
-    numbers = ledger.add_calls(call, program, device, start, end)
+    numbers = readings.add_calls(call, program, device, start, end)
     runs = OpRuns(site, device, numbers, start, end, end - start, own)
-    ledger.add_ops(runs, ledger.track_codes(device, ops), ~holds, index)
+    readings.add_ops(runs, readings.track_codes(device, ops), ~holds, index)
 
 
-def _calls(ledger: Ledger, ops: Events, program: Codes, device: Codes, site: Codes) -> Ints:
+def _calls(readings: Readings, ops: Events, program: Codes, device: Codes, site: Codes) -> Ints:
     run, has_run = ops.integers("run_id")
     if has_run.all():
         return groups(program, device, run)[0]
@@ -85,7 +85,7 @@ def _calls(ledger: Ledger, ops: Events, program: Codes, device: Codes, site: Cod
     call = np.empty(len(ops), np.int64)
     fresh = changes(device[order], program[order])
     single = np.ones(len(ops), np.bool_)
-    call[order] = np.cumsum(split_calls(ledger, site[order], fresh, single, ordered=False)) - 1
+    call[order] = np.cumsum(split_calls(readings, site[order], fresh, single, ordered=False)) - 1
     return call
 
 
@@ -150,17 +150,17 @@ def _lost_marks(events: Events, ops: Events, call: Ints, lost: Ints) -> tuple[In
     return time, np.where(owed, ops.lane[last], -1)
 
 
-def _first_consumer(ledger: Ledger, site: Codes, call: Ints, start: Ints, asked: Ints) -> Ints:
+def _first_consumer(readings: Readings, site: Codes, call: Ints, start: Ints, asked: Ints) -> Ints:
     """An op has ended once an op that reads its result starts, or it starts again itself."""
     codes, inverse = np.unique(site[asked], return_inverse=True)
-    readers = [[code, *_consumers(ledger, code)] for code in codes.tolist()]
+    readers = [[code, *_consumers(readings, code)] for code in codes.tolist()]
     counts = np.array([len(each) for each in readers])
     flat = np.array([code for each in readers for code in each])
     repeats = counts[inverse]
     row = np.repeat(np.arange(len(asked)), repeats)
     within = np.arange(len(row)) - np.repeat(np.cumsum(repeats) - repeats, repeats)
     reader = flat[(np.cumsum(counts) - counts)[inverse][row] + within]
-    sites, own = len(ledger.sites.values), among(site, flat)
+    sites, own = len(readings.sites.values), among(site, flat)
     starts = next_time(
         call[own] * sites + site[own],
         start[own],
@@ -170,11 +170,11 @@ def _first_consumer(ledger: Ledger, site: Codes, call: Ints, start: Ints, asked:
     return least(row, starts, len(asked))
 
 
-def _consumers(ledger: Ledger, code: int) -> Iterator[int]:
-    instruction, program = ledger.instructions[code], ledger.sites.values[code].program
+def _consumers(readings: Readings, code: int) -> Iterator[int]:
+    instruction, program = readings.instructions[code], readings.sites.values[code].program
     if instruction is None:
         return
-    users = ledger.programs[program].static.attribution.users
+    users = readings.programs[program].static.attribution.users
     # An entry is an instruction, and the value's place in the tuple that it makes, if it does.
     pending, seen = [(instruction, -1)], {instruction}
     while pending:
@@ -184,7 +184,7 @@ def _consumers(ledger: Ledger, code: int) -> Iterator[int]:
                 continue
             if user.opcode not in PLUMBING:
                 seen.add(user)
-                if (found := ledger.sites.index.get(Site(program, user.name))) is not None:
+                if (found := readings.sites.index.get(ProgramOp(program, user.name))) is not None:
                     yield found
             elif position < 0 or user.attributes.get("tuple_index") == position:
                 seen.add(user)
@@ -213,10 +213,16 @@ def _end_with_contents(end: Ints, event_end: Ints, parent: Ints, holds: Mask) ->
 
 
 def _nest_in_callbacks(
-    ledger: Ledger, events: Events, ops: Events, site: Codes, call: Ints, end: Ints, parent: Ints
+    readings: Readings,
+    events: Events,
+    ops: Events,
+    site: Codes,
+    call: Ints,
+    end: Ints,
+    parent: Ints,
 ) -> None:
     """Give the ops of a program that a host callback called that callback as their parent."""
-    pairs = zip(ledger.instructions, ledger.sites.values, strict=True)
+    pairs = zip(readings.instructions, readings.sites.values, strict=True)
     hosts = np.flatnonzero(
         flagged(
             (

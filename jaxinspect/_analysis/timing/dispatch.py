@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from jaxinspect._analysis.timing.columns import distinct, latest_before, next_time
-from jaxinspect._analysis.timing.ledger import Ledger
+from jaxinspect._analysis.timing.arrays import distinct, latest_before, next_time
+from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._model.trace import Events, Ints, Plane
 
 
@@ -31,12 +31,12 @@ def executing_calls(events: Events) -> Ints:
     return distinct(np.concatenate(found))
 
 
-def count_silent_calls(ledger: Ledger, plane: Plane) -> None:
+def count_silent_calls(readings: Readings, plane: Plane) -> None:
     """A program that only passes arrays through has no op events. Python's calls count it."""
-    names = Counter(each.code.name for each in ledger.programs if each.record.traced)
+    names = Counter(each.code.name for each in readings.programs if each.record.traced)
     silent = {
         f"PjitFunction({each.code.name})": each.index
-        for each in ledger.programs
+        for each in readings.programs
         if each.record.traced and names[each.code.name] == 1
         if each.static.module is not None and not each.static.ops
     }
@@ -45,4 +45,4 @@ def count_silent_calls(ledger: Ledger, plane: Plane) -> None:
     events = plane.events
     for name in events.name[executing_calls(events)].tolist():
         if events.names[name] in silent:
-            ledger.silent_calls[silent[events.names[name]]] += 1
+            readings.silent_calls[silent[events.names[name]]] += 1

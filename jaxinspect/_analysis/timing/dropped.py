@@ -9,8 +9,8 @@ import re
 
 import numpy as np
 
-from jaxinspect._analysis.timing.columns import PS_PER_US, among, flagged
-from jaxinspect._formats.traces import device_planes, is_gpu_execution, stream_events
+from jaxinspect._analysis.timing.arrays import PS_PER_US, among, flagged
+from jaxinspect._formats.trace.traces import device_planes, is_gpu_execution, stream_events
 from jaxinspect._model.trace import HOST_PLANE, Events, Ints, Mask, Trace
 from jaxinspect._units import duration
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from jaxinspect._analysis.timing.columns import (
+from jaxinspect._analysis.timing.arrays import (
     changes,
     distinct,
     flagged,
@@ -15,10 +15,10 @@ from jaxinspect._analysis.timing.columns import (
     sums,
 )
 from jaxinspect._analysis.timing.gpu_calls import calls_and_runs
-from jaxinspect._analysis.timing.ledger import Ledger
-from jaxinspect._analysis.timing.runs import Kind, OpRuns, Site, Work
+from jaxinspect._analysis.timing.readings import Readings
+from jaxinspect._analysis.timing.runs import Kind, OpRuns, ProgramOp, Work
 from jaxinspect._analysis.timing.trials import Trials
-from jaxinspect._formats.traces import WHOLE_OPS, gpu_events, program_names
+from jaxinspect._formats.trace.traces import WHOLE_OPS, gpu_events, program_names
 from jaxinspect._model.trace import Codes, Events, Ints, Mask, Plane, Trace
 
 _TRANSFER = re.compile(r"Mem(?:cpy|set)(?:[A-Z]\w*)?|Copy[A-Z]\w*To[A-Z]\w*")
@@ -33,13 +33,13 @@ _WHOLE_GRAPHS = (
 
 
 def measure_gpu(
-    ledger: Ledger, trace: Trace, plane: Plane, device: int, index: int, shift_ps: int
+    readings: Readings, trace: Trace, plane: Plane, device: int, index: int, shift_ps: int
 ) -> None:
     events, trials = gpu_events(trace, plane)
-    _add_trials(ledger, trials, device, shift_ps)
+    _add_trials(readings, trials, device, shift_ps)
     if not len(events):
         return
-    program = ledger.program_codes(trace, *program_names(events))
+    program = readings.program_codes(trace, *program_names(events))
     correlation, correlated = events.integers("correlation_id")
     # Correlation ids count the host's launches, so they order kernels across streams.
     launched = correlation if correlated.all() else events.start_ps
@@ -50,28 +50,28 @@ def measure_gpu(
         correlation, correlated = correlation[order], correlated[order]
     correlation = np.where(correlated, correlation, -1)
 
-    launch, kind = _classify(ledger, events)
-    site, in_graph = _named_sites(ledger, events, program)
-    site, fused = _outside_fusions(ledger, site)
-    ledger.sketch(events, site)
+    launch, kind = _classify(readings, events)
+    site, in_graph = _named_sites(readings, events, program)
+    site, fused = _outside_fusions(readings, site)
+    readings.sketch(events, site)
     guessed = np.zeros(len(events), np.bool_)
     if WHOLE_OPS in plane.stats:
-        launch[:], kind = -1, ledger.kinds(site)
-        ledger.notes += (
-            f"{ledger.programs[each].key} {_WHOLE_GRAPHS}" for each in distinct(program[in_graph])
+        launch[:], kind = -1, readings.kinds(site)
+        readings.notes += (
+            f"{readings.programs[each].key} {_WHOLE_GRAPHS}" for each in distinct(program[in_graph])
         )
     elif in_graph.any():
         from jaxinspect._analysis.timing.graphs import assign_graphs
 
-        assign_graphs(ledger, events, program, correlation, kind, in_graph, site, guessed)
-    ledger.unassigned.update(distinct(program[(site < 0) & (program >= 0)]).tolist())
-    kind[(ledger.kinds(site) == Kind.COLLECTIVE) & (kind == Kind.COMPUTE)] = Kind.COLLECTIVE
+        assign_graphs(readings, events, program, correlation, kind, in_graph, site, guessed)
+    readings.unassigned.update(distinct(program[(site < 0) & (program >= 0)]).tolist())
+    kind[(readings.kinds(site) == Kind.COLLECTIVE) & (kind == Kind.COMPUTE)] = Kind.COLLECTIVE
 
     devices = np.full(len(events), device, np.int32)
     work = Work(
-        track=ledger.track_codes(devices, events),
+        track=readings.track_codes(devices, events),
         device=devices,
-        name=ledger.texts.recode(events.name, events.names),
+        name=readings.texts.recode(events.name, events.names),
         kind=kind,
         start_ps=events.start_ps + shift_ps,
         end_ps=events.end_ps + shift_ps,
@@ -83,28 +83,28 @@ def measure_gpu(
         trace=np.full(len(events), index, np.int32),
         correlation=correlation,
     )
-    ledger.work.append(work)
+    readings.work.append(work)
     if (known := program >= 0).any():
         scope, scoped = events.integers("scope_range_id")
         scope = np.where(scoped, scope, -1)
         if not known.all():
             work, scope, fused = work.take(known), scope[known], fused[known]
-        call, new_run = calls_and_runs(ledger, trace, work, scope)
+        call, new_run = calls_and_runs(readings, trace, work, scope)
         new_run[1:] &= ~(fused[:-1] & ~fused[1:] & ~changes(work.site)[1:])
-        _add_runs(ledger, work, call, new_run)
+        _add_runs(readings, work, call, new_run)
 
 
-def _add_trials(ledger: Ledger, events: Events, device: int, shift_ps: int) -> None:
+def _add_trials(readings: Readings, events: Events, device: int, shift_ps: int) -> None:
     """A compilation that only sets some memory has tried nothing out."""
     if not events.named(_TRANSFER.fullmatch).all():
         devices = np.full(len(events), device, np.int32)
-        names = ledger.texts.recode(events.name, events.names)
-        ledger.trials.append(
+        names = readings.texts.recode(events.name, events.names)
+        readings.trials.append(
             Trials(devices, names, events.start_ps + shift_ps, events.end_ps + shift_ps)
         )
 
 
-def _classify(ledger: Ledger, events: Events) -> tuple[Codes, Codes]:
+def _classify(readings: Readings, events: Events) -> tuple[Codes, Codes]:
     """Each kernel's details, or -1 for a transfer, and the kind of each event."""
     details, texts = events.texts("kernel_details")
     transfer = events.named(_TRANSFER.fullmatch)
@@ -116,46 +116,46 @@ def _classify(ledger: Ledger, events: Events) -> tuple[Codes, Codes]:
     kind = np.zeros(len(events), np.int32)
     kind[transfer | events.named(_COPY_KERNEL.match)] = Kind.COPY
     kind[events.named(_COLLECTIVE_KERNEL.match)] = Kind.COLLECTIVE
-    return ledger.texts.recode(details, [*texts, ""]), kind
+    return readings.texts.recode(details, [*texts, ""]), kind
 
 
-def _named_sites(ledger: Ledger, events: Events, program: Codes) -> tuple[Codes, Mask]:
+def _named_sites(readings: Readings, events: Events, program: Codes) -> tuple[Codes, Mask]:
     """The op that each event names, and which events name only the CUDA graph that they are in."""
     op, names = events.texts("hlo_op")
     names = [name.rpartition("::")[2] for name in names]
     in_graph = flagged((name.startswith("command_buffer") for name in names), op)
     op[in_graph | flagged((not name for name in names), op)] = -1
-    site = ledger.site_codes(program, op, names)
+    site = readings.site_codes(program, op, names)
     # In older modules a graph is a `call`, which may have any name.
-    calls = flagged((each and each.opcode == "call" for each in ledger.instructions), site)
+    calls = flagged((each and each.opcode == "call" for each in readings.instructions), site)
     site[calls] = -1
     return site, (in_graph | calls) & (program >= 0)
 
 
-def _outside_fusions(ledger: Ledger, site: Codes) -> tuple[Codes, Mask]:
+def _outside_fusions(readings: Readings, site: Codes) -> tuple[Codes, Mask]:
     """The fusion in place of an op inside it, and which events named such an op. The kernel that
     fills a reduction's result, ahead of the fusion's own, is named after the `reduce`."""
-    outer = list(range(len(ledger.sites.values)))
+    outer = list(range(len(readings.sites.values)))
     for code in distinct(site[site >= 0]).tolist():
-        op, program = ledger.instructions[code], ledger.sites.values[code].program
-        while op and (op := ledger.caller(program, op)) and op.opcode == "fusion":
-            outer[code] = ledger.sites.code(Site(program, op.name))
+        op, program = readings.instructions[code], readings.sites.values[code].program
+        while op and (op := readings.caller(program, op)) and op.opcode == "fusion":
+            outer[code] = readings.sites.code(ProgramOp(program, op.name))
     moved = spread(outer, site).astype(np.int32)
     return moved, moved != site
 
 
-def _add_runs(ledger: Ledger, work: Work, call: Ints, new_run: Mask) -> None:
-    numbers = ledger.add_calls(call, work.program, work.device, work.start_ps, work.end_ps)
+def _add_runs(readings: Readings, work: Work, call: Ints, new_run: Mask) -> None:
+    numbers = readings.add_calls(call, work.program, work.device, work.start_ps, work.end_ps)
     run = np.cumsum(new_run | changes(call))
     # Kernels of a graph can interleave, but an op of the entry runs once in a call.
-    pairs = zip(ledger.sites.values, ledger.instructions, strict=True)
-    once = (each is not None and not ledger.caller(site.program, each) for site, each in pairs)
+    pairs = zip(readings.sites.values, readings.instructions, strict=True)
+    once = (each is not None and not readings.caller(site.program, each) for site, each in pairs)
     run[spread(once, work.site, 0) > 0] = 0
     own = np.flatnonzero(work.site >= 0)
     group, member = groups(call[own], work.site[own], run[own])
     start, end, member = work.start_ps[own], work.end_ps[own], own[member]
     time = sums(group, end - start, len(member))
     bounds = least(group, start, len(member)), greatest(group, end, len(member))
-    ledger.runs.append(
+    readings.runs.append(
         OpRuns(work.site[member], work.device[member], numbers[member], *bounds, time, time)
     )

@@ -5,42 +5,42 @@ A GPU trace says neither. One op can launch many kernels, and calls follow each 
 
 import numpy as np
 
-from jaxinspect._analysis.timing.columns import among, changes, flagged, groups, spread
-from jaxinspect._analysis.timing.ledger import Ledger
+from jaxinspect._analysis.timing.arrays import among, changes, flagged, groups, spread
+from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import Work
 from jaxinspect._analysis.timing.schedule import entry_steps, split_calls
 from jaxinspect._formats.limits import MAX_NESTING
-from jaxinspect._formats.traces import SCOPES_PLANE, is_gpu_execution
+from jaxinspect._formats.trace.traces import SCOPES_PLANE, is_gpu_execution
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._model.trace import HOST_PLANE, Ints, Mask, Trace
 
 
-def calls_and_runs(ledger: Ledger, trace: Trace, work: Work, scope: Ints) -> tuple[Ints, Mask]:
+def calls_and_runs(readings: Readings, trace: Trace, work: Work, scope: Ints) -> tuple[Ints, Mask]:
     """A call number for each entry, and which entries begin an execution of an op.
 
     `work` is one device's, sorted by program and launch.
     """
     fresh = changes(work.program)
-    simple = flagged(map(_one_kernel, ledger.instructions), work.site)
+    simple = flagged(map(_one_kernel, readings.instructions), work.site)
     new_run = changes(work.site, scope) | (simple & ~changes(work.name))
-    begins = split_calls(ledger, work.site, fresh, new_run, ordered=True)
+    begins = split_calls(readings, work.site, fresh, new_run, ordered=True)
 
     # The schedule cannot tell calls apart if all of a program's kernels are of one op or loop.
     part = np.cumsum(fresh) - 1
-    steps, outermost = entry_steps(ledger)
+    steps, outermost = entry_steps(readings)
     step = spread(steps, work.site)
     member = groups(part, step)[1]
     several = np.bincount(part[member][step[member] >= 0], minlength=int(part[-1]) + 1) > 1
     root = _roots(trace, scope)
-    products = flagged(map(_is_product, ledger.instructions), work.site)
+    products = flagged(map(_is_product, readings.instructions), work.site)
     products &= spread(outermost, work.site, 0) > 0
     for each in range(len(several)):
         low, high = np.searchsorted(part, [each, each + 1])
         own = slice(int(low), int(high))
         if (root[own] >= 0).all():
             begins[own] = changes(root[own])
-        elif not several[each] and not _one_step(ledger, work, own, simple):
-            found = None if products[own].all() else _by_host(ledger, trace, work, own)
+        elif not several[each] and not _one_step(readings, work, own, simple):
+            found = None if products[own].all() else _by_host(readings, trace, work, own)
             begins[own] = _by_pattern(work, own, step, begins) if found is None else found
     return np.cumsum(begins) - 1, new_run
 
@@ -59,12 +59,14 @@ def _is_product(instruction: Instruction | None) -> bool:
     return target.startswith(("__cublas$gemm", "__cublas$lt$matmul"))
 
 
-def _one_step(ledger: Ledger, work: Work, own: slice, simple: Mask) -> bool:
+def _one_step(readings: Readings, work: Work, own: slice, simple: Mask) -> bool:
     """Whether the program is one kernel, so that each launch is a call."""
     if not simple[own].all() or (work.name[own] != work.name[own.start]).any():
         return False
-    instruction = ledger.instructions[work.site[own.start]]
-    return instruction is not None and not ledger.caller(int(work.program[own.start]), instruction)
+    instruction = readings.instructions[work.site[own.start]]
+    return instruction is not None and not readings.caller(
+        int(work.program[own.start]), instruction
+    )
 
 
 def _roots(trace: Trace, scope: Ints) -> Ints:
@@ -86,10 +88,10 @@ def _roots(trace: Trace, scope: Ints) -> Ints:
     return np.where(in_tree, scopes[inverse], -1)
 
 
-def _by_host(ledger: Ledger, trace: Trace, work: Work, own: slice) -> Mask | None:
+def _by_host(readings: Readings, trace: Trace, work: Work, own: slice) -> Mask | None:
     """Two kernels are of one call if the host launched them within one execution of the module."""
     plane, correlation = trace.plane(HOST_PLANE), work.correlation[own]
-    module = ledger.programs[work.program[own.start]].code.module_name
+    module = readings.programs[work.program[own.start]].code.module_name
     if plane is None or (correlation < 0).any():
         return None
     labels = {f"{module}:XLA GPU module"}.intersection(plane.event_names)
@@ -97,7 +99,7 @@ def _by_host(ledger: Ledger, trace: Trace, work: Work, own: slice) -> Mask | Non
     if not labels:
         return None
     events = plane.events
-    ids, launches = ledger.launches(trace)
+    ids, launches = readings.launches(trace)
     at = np.minimum(np.searchsorted(ids, correlation), len(ids) - 1)
     if not len(ids) or (ids[at] != correlation).any():
         return None

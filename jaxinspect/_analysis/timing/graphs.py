@@ -11,12 +11,12 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from jaxinspect._analysis.opcodes import CONTAINERS, collective, is_copy
-from jaxinspect._analysis.program import Program
-from jaxinspect._analysis.timing.columns import changes, distinct
-from jaxinspect._analysis.timing.ledger import Ledger
-from jaxinspect._analysis.timing.runs import Kind, Site
-from jaxinspect._formats.hlo_print import options
+from jaxinspect._analysis.hlo.opcodes import CONTAINERS, collective, is_copy
+from jaxinspect._analysis.program_keys import Program
+from jaxinspect._analysis.timing.arrays import changes, distinct
+from jaxinspect._analysis.timing.readings import Readings
+from jaxinspect._analysis.timing.runs import Kind, ProgramOp
+from jaxinspect._formats.hlo.to_text import options
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._model.trace import Codes, Events, Ints, Mask
 from jaxinspect._units import counted
@@ -31,7 +31,7 @@ _REMEDY = (
 
 
 def assign_graphs(
-    ledger: Ledger,
+    readings: Readings,
     events: Events,
     program: Codes,
     correlation: Ints,
@@ -53,13 +53,15 @@ def assign_graphs(
         parts = [np.flatnonzero(~in_graph & (program == index))]
         parts += (alike[0] for alike in graphs.values())
         names = (events.names[n] for part in parts for n in distinct(events.name[part]).tolist())
-        matcher = _Matcher(ledger.programs[index], Counter(names))
+        matcher = _Matcher(readings.programs[index], Counter(names))
         for alike in graphs.values():
             kernels = [(events.names[events.name[at]], int(kind[at])) for at in alike[0].tolist()]
             found = matcher.match(kernels, ordered=len(kernels) > 1)
-            sites = [ledger.sites.code(Site(index, op.name)) if op else -1 for op, _ in found]
+            sites = [
+                readings.sites.code(ProgramOp(index, op.name)) if op else -1 for op, _ in found
+            ]
             site[np.stack(alike)], guessed[np.stack(alike)] = sites, [guess for _, guess in found]
-        ledger.notes += _notes(ledger.programs[index], events, own, site, guessed)
+        readings.notes += _notes(readings.programs[index], events, own, site, guessed)
 
 
 def _notes(program: Program, events: Events, own: Ints, site: Codes, guessed: Mask) -> list[str]:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxinspect._analysis.program import Program
-from jaxinspect._analysis.timing.columns import among, latest_before
+from jaxinspect._analysis.program_keys import Program
+from jaxinspect._analysis.timing.arrays import among, latest_before
 from jaxinspect._analysis.timing.dispatch import executing_calls
 from jaxinspect._analysis.timing.measure import Timing
-from jaxinspect._formats.traces import host_launches
+from jaxinspect._formats.trace.traces import host_launches
 from jaxinspect._model.trace import HOST_PLANE, Events, Ints, Trace
 
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from jaxinspect._analysis.program import Program
+from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.timing.clocks import align_by_collectives
 from jaxinspect._analysis.timing.dispatch import count_silent_calls
-from jaxinspect._analysis.timing.ledger import Ledger
 from jaxinspect._analysis.timing.notes import damage_notes, dropped_notes, trace_notes
+from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import Calls, OpRuns, Work
 from jaxinspect._analysis.timing.sketches import Sketch
 from jaxinspect._analysis.timing.totals import (
@@ -19,7 +19,7 @@ from jaxinspect._analysis.timing.totals import (
     program_totals,
 )
 from jaxinspect._analysis.timing.trials import Trials, autotuning_notes, passes_us
-from jaxinspect._formats.traces import cpu_plane, device_planes, is_gpu_execution
+from jaxinspect._formats.trace.traces import cpu_plane, device_planes, is_gpu_execution
 from jaxinspect._model.trace import HOST_PLANE, Trace, visit
 
 _FARTHEST_NS = 30 * 24 * 3600 * 10**9
@@ -27,30 +27,30 @@ _FARTHEST_NS = 30 * 24 * 3600 * 10**9
 
 
 class Timing:
-    def __init__(self, ledger: Ledger, traces: Sequence[Trace], shifts_ps: list[int]) -> None:
+    def __init__(self, readings: Readings, traces: Sequence[Trace], shifts_ps: list[int]) -> None:
         self._traces = traces
         self.shifts_ps = shifts_ps
         """What to add to each trace's times to put them on the common clock."""
-        self.devices = ledger.devices.values
-        self.device_stats = ledger.device_stats
-        self.sites = ledger.sites.values
-        self.instructions = ledger.instructions
+        self.devices = readings.devices.values
+        self.device_stats = readings.device_stats
+        self.sites = readings.sites.values
+        self.instructions = readings.instructions
         """Of each site; None without HLO."""
-        self.described = ledger.described
+        self.described = readings.described
         """The same, but without HLO what the site's events spell out."""
         self._sketches: dict[int, dict[str, Sketch]] = defaultdict(dict)
-        for site, sketch in ledger.sketches.items():
+        for site, sketch in readings.sketches.items():
             self._sketches[site.program][site.op] = sketch
-        self.tracks = ledger.tracks.values
-        self.texts = ledger.texts.values
-        self.calls = Calls.join(ledger.calls)
-        self.runs = OpRuns.join(ledger.runs)
-        self.work = Work.join(ledger.work)
-        self.trials = Trials.join(ledger.trials)
-        self._notes = list(dict.fromkeys(ledger.notes))
-        self._notes += autotuning_notes(self.trials, ledger.autotuning_us)
-        self._unassigned, self._silent_calls = ledger.unassigned, ledger.silent_calls
-        self._programs = program_totals(self.calls, len(ledger.programs))
+        self.tracks = readings.tracks.values
+        self.texts = readings.texts.values
+        self.calls = Calls.join(readings.calls)
+        self.runs = OpRuns.join(readings.runs)
+        self.work = Work.join(readings.work)
+        self.trials = Trials.join(readings.trials)
+        self._notes = list(dict.fromkeys(readings.notes))
+        self._notes += autotuning_notes(self.trials, readings.autotuning_us)
+        self._unassigned, self._silent_calls = readings.unassigned, readings.silent_calls
+        self._programs = program_totals(self.calls, len(readings.programs))
         self._measured = measured_ops(self.runs, self.sites)
         self._ops: dict[int, dict[str, OpTime]] = {}
         self._platforms = {self.devices[each].platform for each in set(self.work.device.tolist())}
@@ -105,38 +105,38 @@ class Timing:
 
 
 def measure(traces: Sequence[Trace], programs: Sequence[Program]) -> Timing:
-    ledger = Ledger(programs)
+    readings = Readings(programs)
     shifts = _shifts(traces)
     for index, trace in visit(traces):
-        _measure_trace(ledger, trace, index, shifts[index])
+        _measure_trace(readings, trace, index, shifts[index])
     if len(traces) > 1 and all(trace.epoch_ns is None for trace in traces):
-        moved = align_by_collectives(ledger)
+        moved = align_by_collectives(readings)
         shifts = [moved.get(trace.host, 0) for trace in traces]
-    ledger.notes += trace_notes(ledger, traces)
-    return Timing(ledger, traces, shifts)
+    readings.notes += trace_notes(readings, traces)
+    return Timing(readings, traces, shifts)
 
 
-def _measure_trace(ledger: Ledger, trace: Trace, index: int, shift_ps: int) -> None:
+def _measure_trace(readings: Readings, trace: Trace, index: int, shift_ps: int) -> None:
     """Each platform's reader is imported when it is needed, which a short load notices."""
     if plane := cpu_plane(trace):
         from jaxinspect._analysis.timing.cpu import measure_cpu
 
-        measure_cpu(ledger, trace, plane, index, shift_ps)
-    trials_before = len(ledger.trials)
+        measure_cpu(readings, trace, plane, index, shift_ps)
+    trials_before = len(readings.trials)
     for platform, ordinal, plane in sorted(device_planes(trace), key=lambda each: each[:2]):
-        device = ledger.device(trace, platform, ordinal)
-        ledger.device_stats[device] = dict(plane.stats)
+        device = readings.device(trace, platform, ordinal)
+        readings.device_stats[device] = dict(plane.stats)
         if platform == "gpu":
             from jaxinspect._analysis.timing.gpu import measure_gpu as reader
         else:
             from jaxinspect._analysis.timing.tpu import measure_tpu as reader
-        reader(ledger, trace, plane, device, index, shift_ps)
-    if len(ledger.trials) > trials_before:
-        earlier = ledger.autotuning_us.get(trace.host, 0.0)
-        ledger.autotuning_us[trace.host] = earlier + passes_us(trace)
+        reader(readings, trace, plane, device, index, shift_ps)
+    if len(readings.trials) > trials_before:
+        earlier = readings.autotuning_us.get(trace.host, 0.0)
+        readings.autotuning_us[trace.host] = earlier + passes_us(trace)
     if plane := trace.plane(HOST_PLANE):
-        count_silent_calls(ledger, plane)
-        ledger.gpu_host |= any(map(is_gpu_execution, plane.event_names))
+        count_silent_calls(readings, plane)
+        readings.gpu_host |= any(map(is_gpu_execution, plane.event_names))
 
 
 def _shifts(traces: Sequence[Trace]) -> list[int]:

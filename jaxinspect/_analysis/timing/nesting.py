@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxinspect._analysis.timing.columns import (
+from jaxinspect._analysis.timing.arrays import (
     NEVER,
     covered,
     distinct,
@@ -10,25 +10,25 @@ from jaxinspect._analysis.timing.columns import (
     latest_before,
     spread,
 )
-from jaxinspect._analysis.timing.ledger import Ledger
-from jaxinspect._analysis.timing.runs import Site
+from jaxinspect._analysis.timing.readings import Readings
+from jaxinspect._analysis.timing.runs import ProgramOp
 from jaxinspect._model.trace import Codes, Ints
 
 
-def parents(ledger: Ledger, site: Codes, call: Ints, start: Ints, end: Ints) -> Ints:
+def parents(readings: Readings, site: Codes, call: Ints, start: Ints, end: Ints) -> Ints:
     """The entry that each entry is nested in, or -1.
 
     The HLO decides, since independent ops overlap a loop in time without being part of it.
     """
     parent = np.full(len(site), -1, np.int64)
-    holders = np.flatnonzero(ledger.containers(site))
+    holders = np.flatnonzero(readings.containers(site))
     if not len(holders):
         return parent
     present = set(distinct(site[holders]).tolist())
     around = spread(
-        (_around(ledger, code, present) for code in range(len(ledger.sites.values))), site
+        (_around(readings, code, present) for code in range(len(readings.sites.values))), site
     )
-    inner, sites = np.flatnonzero(around >= 0), len(ledger.sites.values)
+    inner, sites = np.flatnonzero(around >= 0), len(readings.sites.values)
     found = latest_before(
         call[holders] * sites + site[holders],
         start[holders],
@@ -37,7 +37,7 @@ def parents(ledger: Ledger, site: Codes, call: Ints, start: Ints, end: Ints) -> 
     )
     parent[inner] = np.append(holders, -1)[found]
 
-    blind = flagged((each is None for each in ledger.instructions), site)
+    blind = flagged((each is None for each in readings.instructions), site)
     inner, tightest = np.flatnonzero(blind), np.full(len(site), NEVER)
     for code in distinct(site[holders[blind[holders]]]).tolist():
         own = holders[site[holders] == code]
@@ -49,11 +49,11 @@ def parents(ledger: Ledger, site: Codes, call: Ints, start: Ints, end: Ints) -> 
     return parent
 
 
-def _around(ledger: Ledger, code: int, present: set[int]) -> int:
+def _around(readings: Readings, code: int, present: set[int]) -> int:
     """The site of the nearest caller that has events."""
-    instruction, program = ledger.instructions[code], ledger.sites.values[code].program
-    while instruction and (instruction := ledger.caller(program, instruction)):
-        if (found := ledger.sites.index.get(Site(program, instruction.name), -1)) in present:
+    instruction, program = readings.instructions[code], readings.sites.values[code].program
+    while instruction and (instruction := readings.caller(program, instruction)):
+        if (found := readings.sites.index.get(ProgramOp(program, instruction.name), -1)) in present:
             return found
     return -1
 

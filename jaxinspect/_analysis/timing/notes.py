@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from jaxinspect._analysis.timing.dropped import DEFAULT_LIMIT, sign_of_dropping
-from jaxinspect._analysis.timing.ledger import Ledger
+from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._model.trace import Trace, visit
 from jaxinspect._units import counted
 
@@ -47,7 +47,7 @@ def dropped_notes(traces: Sequence[Trace]) -> Iterator[str]:
             return
 
 
-def trace_notes(ledger: Ledger, traces: Sequence[Trace]) -> Iterator[str]:
+def trace_notes(readings: Readings, traces: Sequence[Trace]) -> Iterator[str]:
     for trace in traces:
         where = f" on {trace.host}" if trace.host else ""
         for warning in trace.header.warnings[:10]:
@@ -55,16 +55,18 @@ def trace_notes(ledger: Ledger, traces: Sequence[Trace]) -> Iterator[str]:
             remedy = f" Times and counts are too low. {_MORE_EVENTS}" * _says_dropped(text)
             yield f"The profiler reported{where}: {text}.{remedy}"
         yield from trace.header.notes
-    devices = ledger.devices.values
-    gpu_programs = (p.record.traced and p.code.platform in _GPU_PLATFORMS for p in ledger.programs)
-    expected = ledger.gpu_host or any(gpu_programs)
-    busy = {devices[track.device].platform for track in ledger.tracks.values}
-    busy.update("gpu" for _ in ledger.trials)
+    devices = readings.devices.values
+    gpu_programs = (
+        p.record.traced and p.code.platform in _GPU_PLATFORMS for p in readings.programs
+    )
+    expected = readings.gpu_host or any(gpu_programs)
+    busy = {devices[track.device].platform for track in readings.tracks.values}
+    busy.update("gpu" for _ in readings.trials)
     if not busy and any(device.platform == "gpu" for device in devices):
         expected = True
     if traces and expected and "gpu" not in busy:
         yield _NO_KERNELS
-    if strangers := sorted(ledger.strangers):
+    if strangers := sorted(readings.strangers):
         yield (
             f"The trace has events of {counted(len(strangers), 'program')} that could not be "
             f"identified ({', '.join(strangers[:5])}). Their ops are left out."

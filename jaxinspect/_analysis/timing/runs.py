@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from jaxinspect._analysis.timing.columns import Columns
+from jaxinspect._analysis.timing.arrays import Columns
 from jaxinspect._model.trace import Codes, Ints, Mask
 
 
@@ -26,7 +26,7 @@ class Device(NamedTuple):
         return f"{self.host}/" * bool(self.host) + f"{self.platform}:{self.ordinal}"
 
 
-class Site(NamedTuple):
+class ProgramOp(NamedTuple):
     """An op of a program."""
 
     program: int

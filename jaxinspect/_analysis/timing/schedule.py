@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from jaxinspect._analysis.timing.columns import changes, spread
-from jaxinspect._analysis.timing.ledger import Ledger
+from jaxinspect._analysis.timing.arrays import changes, spread
+from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._model.hlo import Computation, Instruction
 from jaxinspect._model.trace import Codes, Ints, Mask
 
 
-def entry_steps(ledger: Ledger) -> tuple[list[int], list[bool]]:
+def entry_steps(readings: Readings) -> tuple[list[int], list[bool]]:
     """For each site, the place in the entry's schedule of the op or of its outermost loop or
     branch, and whether it is in the entry itself. The place is -1 without HLO."""
     places: dict[int, dict[Instruction, int]] = {}
     steps, outermost = [], []
-    for site, instruction in zip(ledger.sites.values, ledger.instructions, strict=True):
-        top, module = instruction, ledger.programs[site.program].static.module
+    for site, instruction in zip(readings.sites.values, readings.instructions, strict=True):
+        top, module = instruction, readings.programs[site.program].static.module
         if module and site.program not in places:
             places[site.program] = _places(module.entry, {})
         while top and top not in places[site.program]:
-            top = ledger.caller(site.program, top)
+            top = readings.caller(site.program, top)
         steps.append(places[site.program][top] if top else -1)
         outermost.append(instruction is not None and top is instruction)
     return steps, outermost
@@ -33,14 +33,16 @@ def _places(computation: Computation, found: dict[Instruction, int]) -> dict[Ins
     return found
 
 
-def split_calls(ledger: Ledger, site: Codes, fresh: Mask, new_run: Mask, *, ordered: bool) -> Mask:
+def split_calls(
+    readings: Readings, site: Codes, fresh: Mask, new_run: Mask, *, ordered: bool
+) -> Mask:
     """Which entries begin a call.
 
     Entries are sorted by device, program and launch; `fresh` marks where the first two change,
     and `new_run` where an execution of an op begins. `ordered` says that ops are launched in
     the order of the schedule.
     """
-    steps, outermost = entry_steps(ledger)
+    steps, outermost = entry_steps(readings)
     step, top = spread(steps, site), spread(outermost, site, 0) > 0
     begins = fresh.copy()
     bounds = [*np.flatnonzero(fresh).tolist(), len(site)]

@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from jaxinspect._analysis.opcodes import CONTAINERS
-from jaxinspect._formats.hlo_statement import read_statement
+from jaxinspect._analysis.hlo.opcodes import CONTAINERS
+from jaxinspect._formats.hlo.statement import read_statement
 from jaxinspect._formats.limits import MAX_NESTING
 from jaxinspect._model.frames import user_frame
 from jaxinspect._model.hlo import Computation, Frame, Instruction

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxinspect._analysis.attribution import PLUMBING
-from jaxinspect._analysis.opcodes import CONTAINERS
-from jaxinspect._analysis.timing.columns import PS_PER_US, Numbers, greatest, groups, sums
-from jaxinspect._analysis.timing.runs import Calls, OpRuns, Site
+from jaxinspect._analysis.hlo.attribution import PLUMBING
+from jaxinspect._analysis.hlo.opcodes import CONTAINERS
+from jaxinspect._analysis.timing.arrays import PS_PER_US, Numbers, greatest, groups, sums
+from jaxinspect._analysis.timing.runs import Calls, OpRuns, ProgramOp
 from jaxinspect._model.hlo import Computation, Instruction
 
 
@@ -44,7 +44,7 @@ def program_totals(calls: Calls, size: int) -> list[ProgramTime]:
     return [ProgramTime(*each) for each in zip(counts, times, strict=True)]
 
 
-def measured_ops(runs: OpRuns, sites: Sequence[Site]) -> dict[int, dict[str, OpTime]]:
+def measured_ops(runs: OpRuns, sites: Sequence[ProgramOp]) -> dict[int, dict[str, OpTime]]:
     """By program and name, the ops that have events."""
     counts = _most_on_a_device(runs.site, runs.device, len(sites))
     times = (sums(runs.site, runs.time_ps, len(sites)) / PS_PER_US).tolist()

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from jaxinspect._analysis.timing.columns import groups, latest_before
-from jaxinspect._analysis.timing.ledger import Ledger
+from jaxinspect._analysis.timing.arrays import groups, latest_before
 from jaxinspect._analysis.timing.nesting import parents, self_times
+from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import OpRuns
 from jaxinspect._analysis.timing.schedule import split_calls
-from jaxinspect._formats.traces import labelled, program_names
+from jaxinspect._formats.trace.traces import labelled, program_names
 from jaxinspect._model.trace import LONGEST_PS, Codes, Events, Ints, Plane, Trace
 
 _OP = re.compile(r"%?([^\s=]*)")
@@ -18,29 +18,31 @@ _MOST_DRIFT = 1e-3
 
 
 def measure_tpu(
-    ledger: Ledger, trace: Trace, plane: Plane, device: int, index: int, shift_ps: int
+    readings: Readings, trace: Trace, plane: Plane, device: int, index: int, shift_ps: int
 ) -> None:
     modules = plane.part("XLA Modules")
-    ops, program, site, call = _identify(ledger, trace, plane.part("XLA Ops"), modules)
-    _add_empty_calls(ledger, trace, modules, ops, device, shift_ps)
+    ops, program, site, call = _identify(readings, trace, plane.part("XLA Ops"), modules)
+    _add_empty_calls(readings, trace, modules, ops, device, shift_ps)
     if not len(ops):
         return
     devices = np.full(len(ops), device, np.int32)
     start, end = (times + shift_ps for times in _on_device_clock(ops))
-    parent = parents(ledger, site, call, start, end)
-    numbers = ledger.add_calls(call, program, devices, start, end)
+    parent = parents(readings, site, call, start, end)
+    numbers = readings.add_calls(call, program, devices, start, end)
     runs = OpRuns(site, devices, numbers, start, end, end - start, self_times(parent, start, end))
     leaves = np.bincount(parent + 1, minlength=len(ops) + 1)[1:] == 0
-    ledger.add_ops(runs, ledger.track_codes(devices, ops), leaves, index)
+    readings.add_ops(runs, readings.track_codes(devices, ops), leaves, index)
 
     # Transfers in flight, from a `-start` to its `-done`. They are no op's time.
-    spans, _, site, _ = _identify(ledger, trace, plane.part("Async XLA Ops"), modules)
+    spans, _, site, _ = _identify(readings, trace, plane.part("Async XLA Ops"), modules)
     if len(spans):
         devices = np.full(len(spans), device, np.int32)
         start = _moved(spans.start_ps, ops.start_ps, start)
         end = np.maximum(_moved(spans.end_ps, ops.end_ps, end), start)
         runs = OpRuns(site, devices, devices, start, end, end - start, end - start)
-        ledger.add_spans(runs, ledger.track_codes(devices, spans), ledger.kinds(site) > 0, index)
+        readings.add_spans(
+            runs, readings.track_codes(devices, spans), readings.kinds(site) > 0, index
+        )
 
 
 def _on_device_clock(ops: Events) -> tuple[Ints, Ints]:
@@ -71,24 +73,26 @@ def _moved(times: Ints, plain: Ints, measured: Ints) -> Ints:
     return times + (measured - plain)[order][np.searchsorted(middles, times, side="right")]
 
 
-def _programs(ledger: Ledger, trace: Trace, modules: Events) -> Codes:
+def _programs(readings: Readings, trace: Trace, modules: Events) -> Codes:
     used, inverse = np.unique(modules.name, return_inverse=True)
-    return ledger.program_codes(trace, inverse, [labelled(modules.names[n]) for n in used.tolist()])
+    return readings.program_codes(
+        trace, inverse, [labelled(modules.names[n]) for n in used.tolist()]
+    )
 
 
 def _add_empty_calls(
-    ledger: Ledger, trace: Trace, modules: Events, ops: Events, device: int, shift_ps: int
+    readings: Readings, trace: Trace, modules: Events, ops: Events, device: int, shift_ps: int
 ) -> None:
     """Calls in which no op ran."""
-    program = _programs(ledger, trace, modules)
+    program = _programs(readings, trace, modules)
     first, last = np.searchsorted(ops.start_ps, [modules.start_ps, modules.end_ps + 1])
     empty = np.flatnonzero((first == last) & (program >= 0))
     at = modules.start_ps[empty] + shift_ps
-    ledger.add_calls(empty, program[empty], np.full(len(empty), device, np.int32), at, at)
+    readings.add_calls(empty, program[empty], np.full(len(empty), device, np.int32), at, at)
 
 
 def _identify(
-    ledger: Ledger, trace: Trace, ops: Events, modules: Events
+    readings: Readings, trace: Trace, ops: Events, modules: Events
 ) -> tuple[Events, Codes, Codes, Ints]:
     """The events whose program is known, in order, with that program, their site and call."""
     ops = ops.take(np.argsort(ops.start_ps, kind="stable"))
@@ -96,16 +100,16 @@ def _identify(
         np.zeros(len(modules)), modules.start_ps, np.zeros(len(ops)), ops.start_ps
     )
     codes, names = program_names(ops)
-    outer = np.append(_programs(ledger, trace, modules), np.int32(-1))[around]
-    program = np.where(codes >= 0, ledger.program_codes(trace, codes, names), outer)
+    outer = np.append(_programs(readings, trace, modules), np.int32(-1))[around]
+    program = np.where(codes >= 0, readings.program_codes(trace, codes, names), outer)
     known = program >= 0
     ops, program, around = ops.take(known), program[known], around[known]
     op_names = [match[1] if (match := _OP.match(name)) else name for name in ops.names]
-    site = ledger.site_codes(program, ops.name, op_names)
-    ledger.sketch(ops, site)
+    site = readings.site_codes(program, ops.name, op_names)
+    readings.sketch(ops, site)
     if not len(modules) and len(ops):
         order = np.argsort(program, kind="stable")
         fresh = np.append(True, np.diff(program[order]) != 0)
         single = np.ones(len(ops), np.bool_)
-        around[order] = np.cumsum(split_calls(ledger, site[order], fresh, single, ordered=True))
+        around[order] = np.cumsum(split_calls(readings, site[order], fresh, single, ordered=True))
     return ops, program, site, groups(program, around)[0]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxinspect._analysis.timing.columns import PS_PER_US, Columns, covered
-from jaxinspect._formats.autotuning import is_autotuning_pass
+from jaxinspect._analysis.timing.arrays import PS_PER_US, Columns, covered
+from jaxinspect._formats.trace.autotuning import is_autotuning_pass
 from jaxinspect._model.trace import HOST_PLANE, Codes, Ints, Trace
 from jaxinspect._units import duration
 

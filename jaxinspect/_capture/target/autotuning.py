@@ -13,7 +13,7 @@ from jaxinspect._capture import internals
 from jaxinspect._capture.internals import Lowering
 from jaxinspect._capture.target.devices import Device
 from jaxinspect._capture.target.process import Result, compile_in_child
-from jaxinspect._formats.hlo_proto import read_module
+from jaxinspect._formats.hlo.from_proto import read_module
 from jaxinspect._model.hlo import Instruction
 
 _WAYS_TO_CUBLAS: tuple[dict[str, str | bool], ...] = (

@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from jaxinspect import _units
-from jaxinspect._capture import decisions, describe, extract, internals, sources
+from jaxinspect._capture import describe, internals, sources
 from jaxinspect._capture.internals import Lowering
 from jaxinspect._capture.notes import Notes
+from jaxinspect._capture.programs import extract, jaxpr_facts
 from jaxinspect._capture.stack import user_line
 from jaxinspect._capture.target.autotuning import compile_as_if_tuned
 from jaxinspect._capture.target.devices import Device
@@ -17,7 +18,7 @@ from jaxinspect._capture.target.install import search_path
 from jaxinspect._capture.target.lowering import NotLowered, lowered_again, lowered_for
 from jaxinspect._capture.target.process import Result
 from jaxinspect._errors import Error
-from jaxinspect._formats.literals import without_large_literals
+from jaxinspect._formats.hlo.literals import without_large_literals
 from jaxinspect._model.code import Code
 from jaxinspect._model.events import Compilation, LargeArray, Target
 from jaxinspect._model.recording import ProgramRecord, Recording
@@ -102,7 +103,7 @@ def _add(lowerings: Sequence[Lowering], device: Device, recording: Recording, no
 def _note_program(lowering: Lowering, result: Result, device: Device, notes: Notes) -> None:
     name = lowering.name
     if result.error is not None:
-        named = decisions.callback_sites(lowering.jaxpr)
+        named = jaxpr_facts.callback_sites(lowering.jaxpr)
         blame = f" It has host callbacks: {', '.join(named[:5])}." if named else ""
         cause = result.error.strip().partition("\n")[0][:400]
         notes.add(f"{name} did not compile for {device.name}: {cause}{blame}")

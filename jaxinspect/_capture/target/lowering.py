@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from jaxinspect._capture import decisions, internals
+from jaxinspect._capture import internals
 from jaxinspect._capture.internals import Lowering, Slot
 from jaxinspect._capture.patches import Patches
+from jaxinspect._capture.programs import jaxpr_facts
 from jaxinspect._capture.target.devices import CUDNN_VERSION, Device
 from jaxinspect._errors import Error
 
@@ -108,7 +109,7 @@ def _without_devices(jaxpr: Any, device: Device, lower: Callable[[], Lowering]) 
             'Use implementation="xla".'
         )
     needs_no_devices = (internals.needs_devices_slot(), lambda jaxpr: False)
-    if callbacks := decisions.callback_sites(jaxpr):
+    if callbacks := jaxpr_facts.callback_sites(jaxpr):
         try:
             with _replaced(
                 needs_no_devices, (internals.lowering_backend_slot(), lambda *a, **k: None)

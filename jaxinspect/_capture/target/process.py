@@ -16,7 +16,7 @@ from jaxinspect._capture.internals import Lowering
 from jaxinspect._capture.target.devices import Device
 from jaxinspect._capture.target.install import search_path
 from jaxinspect._capture.target.lowering import PARTITIONED_IN_PYTHON
-from jaxinspect._formats.dump import read_dump
+from jaxinspect._formats.hlo.dump import read_dump
 from jaxinspect._model.code import Code
 
 

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import TypeVar
 
 from jaxinspect._errors import Error
-from jaxinspect._formats.dump import read_named
 from jaxinspect._formats.files import read_file
-from jaxinspect._formats.folders import dump_file
+from jaxinspect._formats.hlo.codes import bare_code, module_of
+from jaxinspect._formats.hlo.dump import read_named
+from jaxinspect._formats.loading.folders import dump_file
 from jaxinspect._formats.nsys import machine
 from jaxinspect._formats.nsys.layout import Process
 from jaxinspect._formats.nsys.planes import gpu_planes, host_plane
 from jaxinspect._formats.nsys.ranges import read_host, read_projected
 from jaxinspect._formats.nsys.work import GpuWork
-from jaxinspect._formats.programs import bare_code, module_of
 from jaxinspect._formats.text import decode
-from jaxinspect._formats.xspace_writer import encode_space
+from jaxinspect._formats.trace.xspace_writer import encode_space
 from jaxinspect._model.frames import MACHINERY, origin
 from jaxinspect._model.recording import ProgramRecord, Recording, Source
 from jaxinspect._model.trace import RawTrace, Stat

@@ -14,7 +14,7 @@ import pyarrow.parquet
 from jaxinspect._errors import Error
 from jaxinspect._formats import limits
 from jaxinspect._formats.files import read_file
-from jaxinspect._formats.wire import Malformed
+from jaxinspect._formats.proto.wire import Malformed
 from jaxinspect._model.trace import Codes, Ints
 from jaxinspect._units import size
 

@@ -1,4 +1,4 @@
-/** The inverse of `_views/encoding.py`: zlib around JSON, a zero byte, and raw arrays. */
+/** The inverse of `_views/chunks/encoding.py`: zlib around JSON, a zero byte, and raw arrays. */
 
 const ARRAYS = {
   float64: Float64Array,

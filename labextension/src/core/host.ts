@@ -16,7 +16,7 @@ export interface SelectionLink {
   watch(listener: () => void): () => void;
 }
 
-/** What a notebook or a page stores of a report. `_views/bundle.py` writes it. */
+/** What a notebook or a page stores of a report. `_views/notebook/bundle.py` writes it. */
 export interface Payload {
   version: number;
   /** The name under which the kernel serves the chunks that were left out. */

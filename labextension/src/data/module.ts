@@ -1,4 +1,4 @@
-/** An HLO module, with every instruction. `_views/graph_data.py` writes it. */
+/** An HLO module, with every instruction. `_views/chunks/graph_data.py` writes it. */
 import { type Columns, rowsOf } from "../core/decode";
 import { memoized } from "../core/lists";
 import type { Frame, Phase } from "./origins";

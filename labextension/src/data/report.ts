@@ -1,4 +1,4 @@
-/** The first chunk: the headline and the Overview. `_views/report_data.py` writes it. */
+/** The first chunk: the headline and the Overview. `_views/chunks/report_data.py` writes it. */
 import type { Columns } from "../core/decode";
 import type { CallbackRow, LineRow, Site } from "./tables";
 

@@ -79,7 +79,7 @@ function hostFor(model: Model, report: Uint8Array): Host {
 }
 
 function render({ model, el }: { model: Model; el: HTMLElement }): () => void {
-  // The summary is our own markup, with users' text escaped by `_views/static_html.py`.
+  // The summary is our own markup, with users' text escaped by `_views/summary/static_html.py`.
   const summary = new DOMParser().parseFromString(model.get("summary"), "text/html");
   const style = Object.assign(document.createElement("style"), { textContent: STYLE });
   el.classList.add("jaxinspect-widget");

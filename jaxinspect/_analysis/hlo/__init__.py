@@ -1,0 +1,1 @@
+"""What can be known of an HLO module without running it."""

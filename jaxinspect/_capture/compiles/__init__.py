@@ -1,0 +1,1 @@
+"""Compilations: their log, why each happened, and XLA's passes."""

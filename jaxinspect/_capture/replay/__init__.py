@@ -1,0 +1,1 @@
+"""Running a jaxpr again, privately, one equation at a time."""

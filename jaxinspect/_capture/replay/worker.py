@@ -1,0 +1,26 @@
+"""A thread for replays. The capture's hooks belong to the user's thread, and do not see it."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from jaxinspect._capture import internals
+from jaxinspect._capture.compiles.compile_log import log
+
+T = TypeVar("T")
+
+
+def in_private(work: Callable[[], T], cancelled: threading.Event) -> T:
+    settings = internals.replay_settings()
+
+    def run() -> T:
+        log.thread.muted = True
+        with settings:
+            return work()
+
+    with ThreadPoolExecutor(1, "jaxinspect") as pool:
+        try:
+            return pool.submit(run).result()
+        finally:
+            cancelled.set()

@@ -1,0 +1,169 @@
+"""The profiler session: taken in memory, within a budget, and given up to the user's own."""
+
+import functools
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import jax
+
+from jaxinspect import _units
+from jaxinspect._capture import internals
+from jaxinspect._capture.compiles.compile_log import log
+from jaxinspect._capture.notes import Notes
+from jaxinspect._capture.patches import Patches
+from jaxinspect._capture.watchers import barrier
+from jaxinspect._capture.watchers.growth import Growth, return_freed_memory
+from jaxinspect._formats.saved.redact import without_modules
+from jaxinspect._formats.trace.xspace import read_xspace
+from jaxinspect._model.trace import EmbeddedModule, RawTrace
+
+BUDGET_BYTES = 32 << 20
+"""Tracing ends when one more session could pass this. It is about half a million events."""
+CHECK_BYTES = 96 << 20
+"""When the session seems to have taken this much, it is ended after the next call, measured, and
+begun again. If no call of the captured thread ends, that happens anyway at a third more."""
+PAUSES = 50
+_CATALOGUED = ("cpu", "gpu")
+"""The platforms whose sessions are known to embed modules that did not run in them."""
+
+
+class Tracer:
+    def __init__(self, notes: Notes) -> None:
+        self.traces: list[RawTrace] = []
+        self.modules: dict[tuple[int, str], EmbeddedModule] = {}
+        """Those that the traces embedded, each once."""
+        self.complete = True
+        """Everything that ran is in the traces."""
+        self.check_wanted = False
+        self._notes = notes
+        self._session: Any = None
+        self._wanted = self._embeds = False
+        self._lock = threading.RLock()
+        self._growth = Growth()
+        self._began = time.perf_counter()
+        self._open: Any = None
+
+    @property
+    def running(self) -> bool:
+        return self._session is not None
+
+    def install(self, patches: Patches) -> None:
+        patches.on_undo(self._discard)
+        slot = internals.profiler_session_slot()
+        self._open = getattr(*slot)
+        patches.wrap(slot, self._wrap_session)
+
+    def start(self) -> None:
+        """Without a backend this waits for `resume`, since a device's tracer comes with it."""
+        self._wanted = self._open is not None
+        self.resume()
+
+    def resume(self, *, wait: bool = True) -> None:
+        if not self._wanted or self.running or not (clients := internals.clients()):
+            return
+        self._wanted = False
+        with self._lock, self._notes.attempt("There are no times"):
+            if internals.profiler_is_busy():
+                self._notes.add(
+                    "There are no times: another profiler is running, and XLA allows one at a "
+                    "time. Stop it (jax.profiler.stop_trace()) and run again."
+                )
+                return
+            if wait:
+                barrier.wait_for_devices()
+            options = jax.profiler.ProfileOptions()
+            options.python_tracer_level = 0
+            self._embeds = any(client.platform not in _CATALOGUED for client in clients)
+            options.enable_hlo_proto = self._embeds
+            self._growth, self.check_wanted = Growth(), False
+            with internals.without_tensorflow_hook():
+                self._session = self._open(options)
+
+    def stop(self) -> None:
+        with self._lock:
+            session, self._session, self._wanted = self._session, None, False
+            if session is not None:
+                with self._notes.attempt("There are no times"), internals.without_tensorflow_hook():
+                    self._keep(bytes(session.stop()))
+
+    def _keep(self, data: bytes) -> None:
+        if self._embeds:
+            self.modules |= {(m.program_id, m.name): m for m in read_xspace(data).modules()}
+            data = without_modules(data)
+        self.traces.append(RawTrace("xspace", data))
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For work of our own. Call it while the devices are idle."""
+        was_running = self.running
+        self.stop()
+        try:
+            yield
+        finally:
+            if was_running and len(self.traces) >= PAUSES:
+                self._end_early(f"The search for NaNs paused the trace {PAUSES} times", "")
+            elif was_running:
+                self.start()
+
+    def _discard(self) -> None:
+        with self._lock:
+            session, self._session, self._wanted = self._session, None, False
+            if session is not None:
+                with suppress(Exception), internals.without_tensorflow_hook():
+                    session.stop()
+
+    def _wrap_session(self, original: Any) -> Any:
+        @functools.wraps(original, updated=())
+        def open_session(*args: Any, **kwargs: Any) -> Any:
+            if self.running or self._wanted:
+                barrier.wait_for_devices()
+                self.stop()
+                self._end_early("The code started a profiler of its own", "")
+            return original(*args, **kwargs)
+
+        return open_session
+
+    def _end_early(self, cause: str, remedy: str) -> None:
+        self.complete = False
+        elapsed = _units.duration((time.perf_counter() - self._began) * 1e6)
+        self._notes.add(
+            f"{cause}, so times and call counts cover only the first {elapsed}.{remedy}"
+        )
+
+    def watch(self) -> None:
+        """Called regularly from another thread, so that it also sees inside one long call."""
+        with self._lock:
+            if not self.running:
+                return
+            self._growth.update(log.last_active)
+            self.check_wanted = self._growth.bytes >= CHECK_BYTES
+            if self._growth.bytes >= CHECK_BYTES * 4 // 3:
+                self._measure(between_calls=barrier.devices_are_idle())
+
+    def check_between_calls(self) -> None:
+        """With the devices idle, nothing is lost from one session to the next."""
+        self.check_wanted = False
+        barrier.wait_for_devices()
+        with self._lock:
+            if self.running:
+                self._measure(between_calls=True)
+
+    def _measure(self, *, between_calls: bool) -> None:
+        self.stop()
+        self.check_wanted = False
+        sizes = [len(trace.data) for trace in self.traces]
+        return_freed_memory()
+        if sum(sizes) + max(sizes, default=0) > BUDGET_BYTES:
+            cause = f"The trace neared its budget of {_units.size(BUDGET_BYTES)}"
+            self._end_early(cause, " Choose another part with --steps, or capture(steps=...).")
+            return
+        if not between_calls:
+            self._notes.add(
+                "The trace was restarted to measure its size. Ops that were running at that "
+                "moment are missing, and a call that spans the restart counts as two."
+            )
+        self._wanted = True
+        self.resume(wait=False)

@@ -1,0 +1,1 @@
+"""HLO modules and buffer assignments: protos, text and dump folders."""

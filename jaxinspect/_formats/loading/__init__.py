@@ -1,0 +1,1 @@
+"""From paths to one Recording: telling files apart, then joining and merging them."""

@@ -1,0 +1,1 @@
+"""Protobuf's wire format, and message classes from short schemas."""

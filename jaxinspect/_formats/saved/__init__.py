@@ -1,0 +1,1 @@
+"""The saved report, and what can be left out of it."""

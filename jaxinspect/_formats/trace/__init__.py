@@ -1,0 +1,1 @@
+"""Profiler traces: XSpace and trace JSON, and the programs that they name."""

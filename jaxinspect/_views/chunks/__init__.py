@@ -1,0 +1,1 @@
+"""The viewer's data, in named chunks."""

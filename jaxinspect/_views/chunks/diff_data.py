@@ -1,0 +1,54 @@
+"""The chunks of a comparison."""
+
+from jaxinspect._analysis.diff.comparison import Comparison
+from jaxinspect._analysis.program_keys import Program
+from jaxinspect._views.chunks.encoding import Value, columns
+from jaxinspect._views.chunks.listings import bare_hlo, stablehlo_lines
+from jaxinspect._views.chunks.text_diffs import patch
+from jaxinspect._views.summary.headline import diff_headline
+
+_STAGES = ("stablehlo", "hlo")
+
+
+def _text(program: Program, stage: str) -> str | None:
+    return program.static.hlo_text if stage == "hlo" else program.code.stablehlo
+
+
+def _patches(comparison: Comparison) -> dict[str, tuple[str, Program, Program]]:
+    return {
+        f"patch/{stage}/{after.index}": (stage, before, after)
+        for before, after in comparison.pairs
+        if before and after and not after.code.eager
+        for stage in _STAGES
+        if _text(before, stage) and _text(after, stage)
+    }
+
+
+def names(comparison: Comparison) -> list[str]:
+    return ["report", *(f"diff/{table}" for table in comparison.columns), *_patches(comparison)]
+
+
+def chunk(comparison: Comparison, name: str) -> Value | None:
+    if name not in names(comparison):
+        return None
+    patches = _patches(comparison)
+    if name == "report":
+        return {
+            "kind": "diff",
+            "headline": diff_headline(comparison),
+            "notes": comparison.notes,
+            "programs": [],
+            "patches": [
+                {"program": after.key, "stage": stage, "chunk": key}
+                for key, (stage, _, after) in patches.items()
+            ],
+        }
+    if name not in patches:
+        return {"rows": columns(comparison.table(name.removeprefix("diff/")))}
+    stage, *programs = patches[name]
+    texts = [_text(program, stage) or "" for program in programs]
+    before, after = (
+        bare_hlo(text) if stage == "hlo" else [line for line, _, _ in stablehlo_lines(text)]
+        for text in texts
+    )
+    return {"lines": patch(before, after, renumbered=True)}

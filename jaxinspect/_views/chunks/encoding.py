@@ -1,0 +1,90 @@
+"""The bytes of a chunk: zlib around JSON, a zero byte, and raw little-endian arrays.
+
+Notebooks store chunks, so every later viewer must read what this writes. See docs/notebooks.md.
+"""
+
+import json
+import math
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxinspect._analysis.tables.row import Row
+
+Value = dict[str, Any]
+Columns = dict[str, Any]
+
+_SHORTEST_CODED = 64
+_FILE_MARK = "\ufdd0"
+"""Unicode sets it aside for a program's own use."""
+
+
+def encode(value: Mapping[str, Any], *, lasting: bool = False) -> bytes:
+    """NumPy arrays may be at the top level. What is `lasting` is worth compressing well."""
+    plain, arrays, entries, offset = {}, [], [], 0
+    for key, item in value.items():
+        if isinstance(item, np.ndarray):
+            arrays.append(item.astype(item.dtype.newbyteorder("<"), copy=False).tobytes())
+            entries.append([key, item.dtype.name, offset, item.nbytes])
+            offset += item.nbytes
+        else:
+            plain[key] = item
+    if entries:
+        plain["$arrays"] = entries
+    return zlib.compress(b"".join([_json(plain), b"\0", *arrays]), 6 if lasting else 1)
+
+
+class Template:
+    """A chunk without arrays, compressed up to the list of its files' labels that ends it.
+
+    A cell gets a new label each time that it runs, while its programs stay the same.
+    """
+
+    def __init__(self, build: Callable[[Callable[[str], str]], Value]) -> None:
+        self._files: dict[str, str] = {}
+        text = _json({**build(self._stand_in), "$files": []}).removesuffix(b"[]}")
+        packer = zlib.compressobj()
+        self._head = packer.compress(text) + packer.flush(zlib.Z_SYNC_FLUSH)
+        self._checksum = zlib.adler32(text)
+
+    def _stand_in(self, file: str) -> str:
+        if file not in self._files:
+            self._files[file] = f"{_FILE_MARK}{len(self._files)}"
+        return self._files[file]
+
+    def encode(self, label: Callable[[str], str]) -> bytes:
+        tail = _json([label(file) for file in self._files]) + b"}\0"
+        checksum = zlib.adler32(tail, self._checksum).to_bytes(4, "big")
+        return self._head + zlib.compress(tail, wbits=-zlib.MAX_WBITS) + checksum
+
+
+def _json(value: Any) -> bytes:
+    try:
+        return json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
+    except ValueError:
+        return json.dumps(_finite(value), separators=(",", ":")).encode()
+
+
+def _finite(item: Any) -> Any:
+    if isinstance(item, dict):
+        return {key: _finite(each) for key, each in item.items()}
+    if isinstance(item, list | tuple):
+        return [_finite(each) for each in item]
+    return None if isinstance(item, float) and not math.isfinite(item) else item
+
+
+def columns(rows: Sequence[Row]) -> Columns:
+    """A table as one list a column. Values must be hashable: tuples, not lists."""
+    return {key: column([row.get(key) for row in rows]) for key in (rows[0] if rows else ())}
+
+
+def column(values: list[Any]) -> Any:
+    """The values, or where texts and tuples repeat, the distinct ones and a code for each row."""
+    sample = next((each for each in values if each is not None), None)
+    if len(values) < _SHORTEST_CODED or not isinstance(sample, str | tuple):
+        return values
+    distinct: dict[Any, int] = {}
+    codes = [distinct.setdefault(each, len(distinct)) for each in values]
+    return {"values": list(distinct), "codes": codes} if 2 * len(distinct) < len(codes) else values

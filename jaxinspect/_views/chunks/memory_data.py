@@ -1,0 +1,91 @@
+"""The Memory view's data."""
+
+import re
+from itertools import accumulate
+
+from jaxinspect._analysis.analysis import Analysis
+from jaxinspect._analysis.context import Label
+from jaxinspect._analysis.hlo.attribution import PLUMBING
+from jaxinspect._analysis.hlo.scopes import scope_of
+from jaxinspect._analysis.hlo.static import Static
+from jaxinspect._analysis.memory.peak import Memory
+from jaxinspect._analysis.memory.tables import buffer_line
+from jaxinspect._views.chunks.encoding import Value, columns
+from jaxinspect._views.summary.cells import shorten
+
+_LAYER_NUMBER = re.compile(r"(?<=[_.])\d+$")
+
+
+def memory(static: Static, label: Label) -> Value:
+    """A row for each stretch in which a buffer owns its bytes, so that the rows add up."""
+    found = static.memory
+    assert found is not None
+    bases = _bases(found)
+    peak_step = found.peak_step
+    rows = []
+    for position, start, end in found.segments.tolist():
+        buffer = found.buffers[position]
+        file, line = buffer_line(static, buffer) or (None, None)
+        scope = () if buffer.kind == "argument" else scope_of(static.op_name(buffer.producer)).path
+        base = bases.get(buffer.allocation)
+        rows.append(
+            {
+                "op": buffer.instruction.name,
+                "index": f"{{{','.join(map(str, buffer.index))}}}",
+                "shape": shorten(buffer.shape.text(), 200),
+                "size_bytes": buffer.size,
+                "kind": buffer.kind,
+                "donated": buffer.donated,
+                "space": buffer.space,
+                "start": start,
+                "end": end,
+                "at_peak": start <= peak_step <= end,
+                "address": None if base is None else base + buffer.offset,
+                "path": buffer.path,
+                "scope": "/".join(scope) or None,
+                "family": "/".join(_LAYER_NUMBER.sub("*", name) for name in scope) or None,
+                "last_use": buffer.last_use.name if buffer.last_use else None,
+                "file": file and label(file),
+                "line": line,
+            }
+        )
+    steps = [
+        {"op": op.name, "phase": scope_of(static.op_name(op)).phase, "live": live}
+        for op, live in zip(found.schedule, found.live_bytes.tolist(), strict=True)
+    ]
+    for step, op in zip(steps, found.schedule, strict=True):
+        if op.opcode in ("parameter", "constant"):
+            step["phase"] = None
+    rows.sort(key=lambda row: -row["size_bytes"])
+    working = (at for at, op in enumerate(found.schedule) if op.opcode not in PLUMBING)
+    return {
+        "buffers": columns(rows),
+        "steps": columns(steps),
+        "peak_step": peak_step,
+        "first_step": min(peak_step, next(working, 0)),
+    }
+
+
+def _bases(found: Memory) -> dict[int, int]:
+    """The device's allocations end to end: arguments, constants, results, temporaries."""
+    used = {buffer.allocation for buffer in found.buffers if buffer.space == "device"}
+    ordered = sorted(
+        (each for each in found.allocations if each.index in used),
+        key=lambda each: (each.parameter is None, not each.constant, not each.live_out),
+    )
+    starts = accumulate((each.size for each in ordered), initial=0)
+    return {each.index: start for each, start in zip(ordered, starts, strict=False)}
+
+
+def cell_memory(analysis: Analysis) -> Value:
+    series = [
+        {
+            "device": usage.device,
+            "estimated": usage.estimated,
+            "times_us": [round(time, 2) for time in usage.times_us],
+            "bytes": usage.used_bytes,
+        }
+        for usage in analysis.device_usage.values()
+    ]
+    arrays = sorted(analysis.table("arrays"), key=lambda row: -row["size_bytes"])
+    return {"series": series, "arrays": columns(arrays)}

@@ -1,0 +1,202 @@
+"""The first chunk, which holds the headline and the Overview, and the tables' chunks."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxinspect._analysis.analysis import Analysis
+from jaxinspect._analysis.memory.verdict import allocator_limit
+from jaxinspect._analysis.program_keys import Program
+from jaxinspect._analysis.tables.roofline import roofline
+from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.tables.steps import step_summary
+from jaxinspect._units import counted, duration, flops, percent, size
+from jaxinspect._views.chunks import host_data
+from jaxinspect._views.chunks.encoding import Value, column, columns
+from jaxinspect._views.chunks.program_parts import parts_of
+from jaxinspect._views.summary import headline
+from jaxinspect._views.summary.cells import shorten
+
+TABLES = {
+    "ops": "program op opcode shape jax_op file line calls time_us self_us flops bytes_accessed",
+    "lines": "file line source time_us estimated host_us peak_bytes",
+    "kernels": """program op kernel short_name device calls time_us grid block registers
+        shared_bytes occupancy guessed""",
+    "custom_calls": """program op target library routine description operands results dtype sizes
+        batch config workspace_bytes calls time_us flops flops_per_s estimated file line""",
+    "steps": "step host start_us time_us device_us",
+    "collectives": """program op kind calls time_us exposed_us wait_us size_bytes bytes_per_s
+        file line""",
+    "hosts": "host devices compute_us collective_us idle_us wait_us straggler",
+}
+"""The columns that the viewer gets. Saved notebooks hold them, so none is ever renamed."""
+
+_PROGRAM = """program platform devices eager compiled_here calls time_us flops total_bytes
+    peak_bytes target capacity_bytes signature"""
+_DEVICE = """device kind compute_us collective_us copy_us idle_us start_bytes peak_bytes end_bytes
+    capacity_bytes host_bound"""
+_FINDING = "rule program op file line message fix cost_us cost_bytes evidence"
+_CALLBACK = "program op kind function ordered calls time_us to_host_bytes from_host_bytes file line"
+
+_HOTTEST = 5
+_LISTED = 100
+"""Of notes, findings and callbacks. The first chunk must always fit into a notebook."""
+_LONGEST_TEXT = 4000
+
+_UNITS = {
+    "vector": "vector units",
+    "vector-f64": "f64 vector units",
+    "f32-highest": "HIGHEST f32 matmul",
+    "f16": "16-bit matmul",
+    "8-bit": "int8 matmul",
+}
+
+
+def _picked(rows: Sequence[Row], keys: str) -> list[Row]:
+    names = keys.split()
+    return [{name: _compact(row.get(name)) for name in names} for row in rows]
+
+
+def _compact(value: object) -> object:
+    if isinstance(value, float):
+        return round(value, 4)
+    return shorten(value, _LONGEST_TEXT) if isinstance(value, str) else value
+
+
+def table(analysis: Analysis, name: str) -> Value:
+    rows, found = analysis.table(name), {}
+    for key in TABLES[name].split():
+        values = [row.get(key) for row in rows]
+        found[key] = column(_rounded(values) if key.endswith("_us") else values)
+    return {"rows": found}
+
+
+def _rounded(times_us: list[float | None]) -> list[float | None]:
+    return [time and int(time * 1e4 + 0.5) / 1e4 for time in times_us]
+
+
+def report(analysis: Analysis) -> Value:
+    main, verdicts = headline.main_program(analysis), headline.verdicts(analysis)
+    by_key = {program.key: program for program in analysis.programs}
+    ran_on = _devices_by_program(analysis)
+    lead = headline.headline(analysis)
+    notes = [note for note in analysis.notes if note not in verdicts]
+    counted_tables = (*TABLES, "arrays", "compiles", "passes")
+    return {
+        "kind": "report",
+        "headline": lead,
+        "error": _compact(analysis.recording.error),
+        "notes": [_compact(note) for note in notes[:_LISTED]],
+        "opens_on": _first_view(analysis, main),
+        "verdicts": [each for each in verdicts[:_LISTED] if each != lead.replace("`", "") + "."],
+        "split": headline.wall_split(analysis),
+        "main": main["program"] if main else None,
+        "programs": [
+            row | _about(by_key[row["program"]], ran_on)
+            for row in _picked(analysis.table("programs"), _PROGRAM)
+        ],
+        "findings": _picked(analysis.table("findings")[:_LISTED], _FINDING),
+        "host_lines": host_data.slow_lines(analysis),
+        "callbacks": _picked(analysis.table("callbacks")[:_LISTED], _CALLBACK),
+        "devices": _picked(analysis.table("devices"), _DEVICE),
+        "steps": _steps(analysis),
+        "counts": {name: len(analysis.table(name)) for name in counted_tables}
+        | {"traces": len(analysis.recording.traces)},
+        **_hottest(analysis.table("lines")),
+    }
+
+
+def _devices_by_program(analysis: Analysis) -> Counter[int]:
+    calls, width = analysis.timing.calls, max(1, len(analysis.timing.devices))
+    pairs = np.unique(calls.program.astype(np.int64) * width + calls.device)
+    return Counter((pairs // width).tolist())
+
+
+def _about(program: Program, ran_on: Counter[int]) -> Row:
+    target = program.record.target
+    limit = allocator_limit(target) if target else None
+    return {
+        "index": program.index,
+        "ran_on": ran_on[program.index],
+        "parts": parts_of(program),
+        "limit_bytes": None if target is None or limit == target.capacity_bytes else limit,
+    }
+
+
+def _first_view(analysis: Analysis, main: Row | None) -> str:
+    if analysis.summary.out_of_memory or (main and main["verdict"] and main["total_bytes"]):
+        return "memory"
+    if headline.is_memory_profile(analysis):
+        return "memory"
+    if analysis.recording.error and any(row["error"] for row in analysis.table("compiles")):
+        return "compile"
+    return "overview"
+
+
+def _hottest(lines: Sequence[Row]) -> Value:
+    """By time, or where nothing was timed, by memory."""
+    key = "time_us" if any(row["time_us"] for row in lines) else "peak_bytes"
+    ranked = sorted((row for row in lines if row[key]), key=lambda row: -row[key])
+    if not any(row["line"] for row in ranked):
+        ranked = []
+    rest = ranked[_HOTTEST:]
+    return {
+        "hottest": _picked(ranked[:_HOTTEST], TABLES["lines"]),
+        "lines_us": sum(row["time_us"] or 0 for row in lines),
+        "other_lines": [len(rest), sum(row["time_us"] or 0 for row in rest)],
+    }
+
+
+def _steps(analysis: Analysis) -> str | None:
+    found = step_summary(analysis.table("steps"))
+    if found is None:
+        return None
+    return (
+        f"{counted(found['steps'], 'step')}: median {duration(found['median_us'])}, "
+        f"{duration(found['spread_us'])} between the quartiles, "
+        f"slowest {duration(found['slowest_us'])}"
+    )
+
+
+def sources(analysis: Analysis) -> Value:
+    texts = {each.label: each.text for each in analysis.recording.sources.values() if each.text}
+    return {"files": [{"file": file, "text": text} for file, text in texts.items()]}
+
+
+def peaks(analysis: Analysis) -> Value:
+    """The roofline: the ceilings of the units that ops used, and how near each op comes."""
+    if all(device.platform == "cpu" for device in analysis.timing.devices):
+        return {"device": None, "bandwidth": None, "ceilings": [], "utilisation": None, "ops": {}}
+    found = roofline(analysis.timing, analysis.programs)
+    hardware = found.hardware
+    rates = hardware.flops_per_s if hardware else {}
+    used = {row["unit"] for row in found.ops if row["flops"]}
+    ceilings = [
+        (_UNITS.get(unit, f"{unit} matmul"), rate)
+        for unit, rate in rates.items()
+        if unit in used or not used & rates.keys()
+    ]
+    by_rate: dict[float, list[str]] = {}
+    for name, rate in sorted(ceilings, key=lambda ceiling: -ceiling[1]):
+        by_rate.setdefault(rate, []).append(name)
+    dots = [row for row in found.ops if row["flops"]]
+    return {
+        "device": hardware.kind if hardware else None,
+        "bandwidth": hardware.bytes_per_s if hardware else None,
+        "ceilings": [(", ".join(names), rate) for rate, names in by_rate.items()],
+        "utilisation": _utilisation(found.overall, estimated=bool(hardware and hardware.estimated)),
+        "ops": columns(_picked(dots, "program op bound efficiency")),
+    }
+
+
+def _utilisation(overall: Row, *, estimated: bool) -> str | None:
+    def part(rate: str, share: float | None) -> str:
+        return f"{rate}/s" + (f" ({percent(share)} of peak)" if share else "")
+
+    if not overall["flops_per_s"]:
+        return None
+    work = part(flops(overall["flops_per_s"]), overall["compute_utilisation"])
+    traffic = part(size(overall["bytes_per_s"]), overall["memory_utilisation"])
+    source = " The peaks are estimated from its cores and clock." * estimated
+    return f"Per device, while programs run: {work}, {traffic}.{source}"

@@ -1,0 +1,1 @@
+"""Showing a report in a notebook: the MIME bundle, the widget, and the reports being served."""

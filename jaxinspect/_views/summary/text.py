@@ -1,0 +1,71 @@
+"""Reports and tables as plain text."""
+
+import textwrap
+from collections.abc import Sequence
+
+from jaxinspect._analysis.tables.row import Row
+from jaxinspect._units import counted
+from jaxinspect._views.subject import Subject
+from jaxinspect._views.summary.cells import cell, is_number, printable, shorten
+from jaxinspect._views.summary.digest import Grid, digest_of
+
+_WIDTH = 100
+_LONGEST_CELL = 60
+
+
+def summary_text(subject: Subject) -> str:
+    digest = digest_of(subject)
+    blocks = [_wrapped(digest.headline.replace("`", ""))]
+    if digest.error:
+        blocks[0] += "\n" + _wrapped(f"Stopped by {digest.error}")
+    blocks += [_wrapped(verdict) for verdict in digest.verdicts]
+    if digest.findings:
+        items = [f"{_wrapped(message, '- ')}\n{_fix(fix)}" for message, fix in digest.findings]
+        blocks.append("\n".join(["Findings", *items]))
+    blocks += [f"{title}\n{_aligned(grid, '  ')}" for title, grid in digest.tables]
+    if digest.notes:
+        blocks.append("\n".join(["Notes", *(_wrapped(note, "- ") for note in digest.notes)]))
+    return "\n\n".join(blocks)
+
+
+def table_text(columns: Sequence[str], rows: Sequence[Row], top: int | None = None) -> str:
+    shown = rows if top is None else rows[:top]
+    grid = Grid(
+        header=list(columns),
+        rows=[[cell(column, row) for column in columns] for row in shown],
+        numeric=[any(is_number(row.get(column)) for row in shown) for column in columns],
+        rest=counted(len(rows) - len(shown), "more row") if len(shown) < len(rows) else "",
+    )
+    return _aligned(grid) if rows else f"{_aligned(grid)}\n(no rows)"
+
+
+def _wrapped(text: str, bullet: str = "") -> str:
+    return textwrap.fill(
+        printable(text),
+        _WIDTH,
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _fix(text: str) -> str:
+    first, *code = f"Fix: {text}".splitlines()
+    return "\n".join([_wrapped(first, "  "), *(f"    {printable(line)}" for line in code)])
+
+
+def _aligned(grid: Grid, indent: str = "") -> str:
+    table = [
+        [shorten(printable(text), _LONGEST_CELL) for text in row]
+        for row in [grid.header, *grid.rows]
+    ]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = [
+        "  ".join(
+            text.rjust(width) if numeric else text.ljust(width)
+            for text, width, numeric in zip(row, widths, grid.numeric, strict=True)
+        ).rstrip()
+        for row in table
+    ]
+    return "\n".join(indent + line for line in [*lines, grid.rest] if line)
