@@ -1,6 +1,7 @@
 import os
 import sys
 from pathlib import Path
+from traceback import format_exception
 
 import pytest
 
@@ -9,6 +10,23 @@ pytest.register_assert_rewrite("running", "xla_dumps")
 # Read when JAX is imported, here and in the kernels and scripts that tests start.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
+
+
+@pytest.fixture(scope="session")
+def _tolerated():
+    from jaxinspect._errors import unexpected_listeners
+
+    met = []
+    unexpected_listeners.append(lambda error: met.append("".join(format_exception(error))))
+    return met
+
+
+@pytest.fixture(autouse=True)
+def unexpected(_tolerated):
+    """The tracebacks of errors that became notes. A test that causes one has to clear the list."""
+    yield _tolerated
+    met, _tolerated[:] = "\n".join(_tolerated), []
+    assert not met, f"An unexpected error became a note:\n{met}"
 
 
 @pytest.fixture

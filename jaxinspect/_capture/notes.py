@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from jaxinspect._capture.internals import Moved
-from jaxinspect._errors import Error, describe
+from jaxinspect._errors import Error, describe, tolerate
 
 
 class Notes:
@@ -25,4 +25,5 @@ class Notes:
         except Error as error:
             self.add(f"{missing}. {error}")
         except Exception as error:
+            tolerate(error)
             self.add(f"{missing}: {describe(error)}")
