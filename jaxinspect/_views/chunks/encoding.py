@@ -37,9 +37,26 @@ def encode(value: Mapping[str, Any], *, lasting: bool = False) -> bytes:
 
 
 class Template:
-    """A chunk without arrays, compressed up to the list of its files' labels that ends it.
+    """A chunk without arrays that is compressed once, and finished again for each report.
 
-    A cell gets a new label each time that it runs, while its programs stay the same.
+    A cell gets a new label each time that it runs, while its programs stay the same. So the chunk
+    holds a stand-in for each file (`_FILE_MARK` and a number, here `@0`), and ends with the list of
+    labels that the viewer puts in their place. Only that list differs between two runs:
+
+        {"rows":{"file":["@0","@0"],"line":[3,4]},"$files":    the head, which may be megabytes
+        ["Cell 7"]}                                            the tail, and then the zero byte
+
+    A zlib stream is a header, any number of deflate blocks, and a checksum of the plain bytes. That
+    lets us splice a new tail onto the compressed head:
+
+    1. The head is compressed with `Z_SYNC_FLUSH`. This writes the header, and ends the last block
+       on a byte boundary without marking it as the final one.
+    2. The tail is compressed alone as raw deflate (a negative `wbits`), which has no header or
+       checksum and ends with a final block. It never refers back to the head, so it can follow it.
+    3. Adler-32 can be continued from an earlier value, so the head's checksum is kept and carried
+       on over the tail.
+
+    The result is one ordinary zlib stream, which a reader cannot tell from what `encode` writes.
     """
 
     def __init__(self, build: Callable[[Callable[[str], str]], Value]) -> None:
