@@ -4,13 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-_Scalar = TypeVar("_Scalar", bound=np.generic)
-NDArray = np.ndarray[tuple[Any, ...], np.dtype[_Scalar]]
-"""As in `numpy.typing`, which is slow to import."""
 Ints = NDArray[np.int64]
 Codes = NDArray[np.int32]
 Mask = NDArray[np.bool_]

@@ -56,6 +56,17 @@ def test_a_mark_that_comes_after_the_next_op(tmp_path, form, hlo):
     assert cpu.ops(tmp_path, form) == {"a": 4000, "b": 177_000}
 
 
+def test_the_earliest_of_three_bounds_as_in_the_worked_example(tmp_path, form):
+    hlo = chain("sin:sine", "dot:tanh", "add:abs").replace("fusion(sin)", "fusion(x)")
+    cpu = Cpu(hlo)
+    cpu.start("main", "dot", 0, 2)
+    cpu.event("pool", TASK, 3)
+    cpu.run("pool", "sin", 51, 4)
+    cpu.run("pool", "add", 56, 24)
+    cpu.mark("pool", "dot", 81)
+    assert cpu.ops(tmp_path, form) == {"dot": 51, "sin": 4, "add": 24}
+
+
 def test_an_op_that_runs_beside_another_does_not_end_it(tmp_path, form):
     cpu = Cpu(INDEPENDENT)
     cpu.start("main", "a", 10, 2)

@@ -63,6 +63,13 @@ def test_library_kernels_are_placed_by_their_order_as_a_guess(tmp_path):
     assert any("guessed" in note and "command_buffer=" in note for note in report.notes)
 
 
+def test_named_kernels_narrow_the_gaps_as_in_the_worked_example(tmp_path):
+    hlo = chain("a:sine", "gemm.1@cublas", "b:sine", "c:tanh", "gemm.2@cublas")
+    report = graphs(tmp_path, hlo, [("a", 1), ("sgemm", 2), ("a", 3), ("c", 4), ("sgemm", 5)])
+    assert times(report.ops) == {"a": 5, "gemm.1": 10, "b": 15, "c": 20, "gemm.2": 25}
+    assert [row["op"] for row in report.kernels if not row["guessed"]] == ["c"]
+
+
 @pytest.mark.parametrize("opcodes", [["cosine"] * 3, ["cosine", "negate", "abs"]])
 def test_a_kernel_that_several_fusions_share_is_split_between_them(tmp_path, opcodes):
     names = ("wrapped_slice", "wrapped_slice.1", "wrapped_slice.2")

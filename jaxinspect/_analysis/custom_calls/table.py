@@ -10,7 +10,7 @@ from jaxinspect._analysis.custom_calls.describe import describe
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.tables.kernels import short_name
 from jaxinspect._analysis.tables.row import Row, by_time
-from jaxinspect._analysis.timing.arrays import PS_PER_US, among, groups, sums
+from jaxinspect._analysis.timing.arrays import PS_PER_US, groups, sums
 from jaxinspect._analysis.timing.measure import Timing
 from jaxinspect._analysis.timing.runs import ProgramOp
 from jaxinspect._formats.hlo.stablehlo_calls import custom_calls
@@ -39,13 +39,16 @@ def custom_call_rows(
     if not found:
         return []
     kernels = _kernels(timing, {ProgramOp(program.index, op) for program, _, _, op in found})
-    runs = np.bincount(timing.runs.site, minlength=len(timing.sites)).tolist()
-    executions = Counter(dict(zip(timing.sites, runs, strict=True)))
+    runs = np.bincount(timing.runs.op_index, minlength=len(timing.program_ops)).tolist()
+    executions = Counter(dict(zip(timing.program_ops, runs, strict=True)))
     rows = []
     for program, instruction, frame, op in found:
-        about, site = describe(instruction, program.code.platform), ProgramOp(program.index, op)
-        time = timing.ops(program).get(op)
-        done = (about.flops or 0) * executions[site]
+        about, program_op = (
+            describe(instruction, program.code.platform),
+            ProgramOp(program.index, op),
+        )
+        time = timing.op_times(program).get(op)
+        done = (about.flops or 0) * executions[program_op]
         description = about.description
         if description and about.looped:
             description += f". The batch runs as a loop of {about.batch:,} single calls"
@@ -72,7 +75,7 @@ def custom_call_rows(
                 "flops_per_s": done / time.time_us * 1e6
                 if done and time and time.time_us
                 else None,
-                "kernels": kernels.get(site),
+                "kernels": kernels.get(program_op),
                 "file": label(frame.file) if frame else None,
                 "line": frame.line if frame else None,
             }
@@ -110,17 +113,17 @@ def _pairs(values: dict[str, Any]) -> str | None:
 
 def _kernels(timing: Timing, wanted: set[ProgramOp]) -> dict[ProgramOp, str]:
     """What each call launched, longest first. The kernels table has the same as numbers."""
-    codes = [code for code, site in enumerate(timing.sites) if site in wanted]
-    work = timing.work.take((timing.work.launch >= 0) & among(timing.work.site, codes))
-    group, member = groups(work.site, work.name)
+    codes = [code for code, program_op in enumerate(timing.program_ops) if program_op in wanted]
+    work = timing.work.take((timing.work.launch >= 0) & np.isin(timing.work.op_index, codes))
+    group, member = groups(work.op_index, work.name)
     times, counts = sums(group, work.end_ps - work.start_ps, len(member)), np.bincount(group)
     listed: dict[ProgramOp, list[str]] = defaultdict(list)
     for n in np.argsort(-times, kind="stable").tolist():
         name = short_name(timing.texts[work.name[member[n]]])
         entry = f"{name} ×{counts[n]} {duration(times[n] / PS_PER_US)}"
-        listed[timing.sites[work.site[member[n]]]].append(entry)
+        listed[timing.program_ops[work.op_index[member[n]]]].append(entry)
     return {
-        site: "; ".join(entries[:_LISTED])
+        program_op: "; ".join(entries[:_LISTED])
         + f"; {len(entries) - _LISTED} more" * (len(entries) > _LISTED)
-        for site, entries in listed.items()
+        for program_op, entries in listed.items()
     }

@@ -55,10 +55,10 @@ def _measured(total_us: float, calls: int, samples: int, squares: float) -> Meas
 
 
 def program_time(context: Context, program: Program) -> Measured | None:
-    time, calls = context.timing.program(program), context.timing.calls
+    time, calls = context.timing.program_time(program), context.timing.calls
     if not time or not time.calls:
         return None
-    each = (calls.end_ps - calls.start_ps)[calls.program == program.index] / 1e6
+    each = (calls.end_ps - calls.start_ps)[calls.program_index == program.index] / 1e6
     mean = _measured(time.time_us, time.calls, len(each), float((each**2).sum()))
     if time.calls < _MEDIAN_CALLS:
         return mean
@@ -69,23 +69,23 @@ def program_time(context: Context, program: Program) -> Measured | None:
 
 def op_times(context: Context, program: Program) -> dict[str, Measured]:
     """The self time of each op in one call of its program."""
-    timing, time = context.timing, context.timing.program(program)
+    timing, time = context.timing, context.timing.program_time(program)
     if not time or not time.calls:
         return {}
-    runs, calls = timing.runs, max(len(timing.calls.program), 1)
-    own = np.flatnonzero(timing.calls.program[runs.call] == program.index)
+    runs, calls = timing.runs, max(len(timing.calls.program_index), 1)
+    own = np.flatnonzero(timing.calls.program_index[runs.call] == program.index)
     cells, cell = np.unique(
-        runs.site[own].astype(np.int64) * calls + runs.call[own], return_inverse=True
+        runs.op_index[own].astype(np.int64) * calls + runs.call[own], return_inverse=True
     )
     sums = np.bincount(cell, runs.self_ps[own] / 1e6, len(cells))
-    squares = np.bincount(cells // calls, sums**2, len(timing.sites)).tolist()
+    squares = np.bincount(cells // calls, sums**2, len(timing.program_ops)).tolist()
     by_op = {
-        site.op: squares[at]
-        for at, site in enumerate(timing.sites)
-        if site.program == program.index
+        program_op.op: squares[at]
+        for at, program_op in enumerate(timing.program_ops)
+        if program_op.program == program.index
     }
-    samples = int((timing.calls.program == program.index).sum())
+    samples = int((timing.calls.program_index == program.index).sum())
     return {
         name: _measured(op.self_us, time.calls, samples, by_op.get(name, 0.0))
-        for name, op in timing.ops(program).items()
+        for name, op in timing.op_times(program).items()
     }

@@ -23,8 +23,8 @@ _MANY = 8
 def vmap_cond(context: Context) -> Iterator[Finding]:
     for program in compiled_programs(context):
         static = program.static
-        for site in program.code.batched_conds:
-            lines = {(each.file, each.line) for each in site.branches}
+        for cond in program.code.batched_conds:
+            lines = {(each.file, each.line) for each in cond.branches}
             work: dict[Instruction, list[Instruction]] = {}
             for op in static.ops:
                 inside = [
@@ -44,7 +44,7 @@ def vmap_cond(context: Context) -> Iterator[Finding]:
             yield Finding(
                 program=program,
                 op=costliest.name,
-                line=(site.file, site.line),
+                line=(cond.file, cond.line),
                 message="Under `vmap` this `cond` has become a `select`: both branches run for "
                 "every element, the costly one also where it is not taken.",
                 fix="Go over the batch with `jax.lax.map`, which keeps the branch, or decide once "

@@ -55,7 +55,7 @@ def is_backward(op_name: str) -> bool:
 
 
 def time_of(context: Context, program: Program, ops: Iterable[Instruction]) -> float | None:
-    times = context.timing.ops(program)
+    times = context.timing.op_times(program)
     known = [times[op.name].time_us for op in dict.fromkeys(ops) if op.name in times]
     return sum(known) if known else None
 

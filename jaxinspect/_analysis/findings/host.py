@@ -57,7 +57,7 @@ def eager_ops(analysis: "Analysis") -> Iterator[Finding]:
         if line_at(span.file, span.line) not in lines or span.kind in ("python", "transfer")
         if span.kind != "wait"
     )
-    jitted = (analysis.timing.program(each) for each in analysis.users_programs())
+    jitted = (analysis.timing.program_time(each) for each in analysis.users_programs())
     waited = sum(span.duration_us for span in analysis.host or () if span.kind == "wait")
     running = sum(time.time_us for time in jitted if time) if analysis.traces else waited
     cost = wall - elsewhere - running

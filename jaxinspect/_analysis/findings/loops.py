@@ -17,13 +17,13 @@ _COPY_SHARE = 0.25
 
 def callback_in_loop(context: Context) -> Iterator[Finding]:
     for program in compiled_programs(context):
-        whole = context.timing.program(program)
+        whole = context.timing.program_time(program)
         for site in program.static.remember(callbacks.sites):
             op = site.ops[0]
             loop = next(loops_around(program.static, op), None)
             if loop is None:
                 continue
-            measured = context.timing.ops(program).get(op.name)
+            measured = context.timing.op_times(program).get(op.name)
             each = measured.calls / whole.calls if measured and whole and whole.calls else None
             turns = each if each is not None else trip_count(loop)
             if turns is not None and turns <= 1:

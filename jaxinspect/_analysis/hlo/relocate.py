@@ -45,21 +45,23 @@ def _is_borrowed(call: Instruction) -> bool:
     return len(frames) == 1 and frames.pop().function.rpartition(".")[2] != name
 
 
-def _joined(frame: Frame, site: Frame | None) -> Frame:
+def _joined(frame: Frame, call_frame: Frame | None) -> Frame:
     chain = list(frame.outwards())
-    if site is None or any(each.function == site.function for each in chain):
+    if call_frame is None or any(each.function == call_frame.function for each in chain):
         return frame
     for each in reversed(chain):
-        site = Frame(each.file, each.line, each.function, site)
-    return site
+        call_frame = Frame(each.file, each.line, each.function, call_frame)
+    return call_frame
 
 
 def _inlined(module: Module) -> Iterator[tuple[str, _Use]]:
     """Each op under its full name stack, once for each place that calls it."""
     pending: list[tuple[Iterator[Instruction], str, Frame | None, bool]] = []
 
-    def enter(computation: Computation, prefix: str, site: Frame | None, borrowed: bool) -> None:
-        pending.append((iter(computation.instructions), prefix, site, borrowed))
+    def enter(
+        computation: Computation, prefix: str, call_frame: Frame | None, borrowed: bool
+    ) -> None:
+        pending.append((iter(computation.instructions), prefix, call_frame, borrowed))
 
     enter(module.entry, "", None, False)
     for _ in range(_INLINED_LIMIT):
@@ -67,16 +69,16 @@ def _inlined(module: Module) -> Iterator[tuple[str, _Use]]:
             pending.pop()
         if not pending or op is None:
             return
-        _, prefix, site, borrowed = pending[-1]
+        _, prefix, call_frame, borrowed = pending[-1]
         name = op.op_name if op.op_name.startswith(prefix) else f"{prefix}/{op.op_name}"
-        frame = site if borrowed or op.frame is None else _joined(op.frame, site)
+        frame = call_frame if borrowed or op.frame is None else _joined(op.frame, call_frame)
         if frame is not None and op.op_name:
             yield name, _Use(_line(op.frame), frame, op.opcode)
         if op.opcode == "call" and op.called:
             enter(op.called[0], name if op.op_name else prefix, frame, borrowed or _is_borrowed(op))
         else:
             for computation in op.called:
-                enter(computation, prefix, site, borrowed)
+                enter(computation, prefix, call_frame, borrowed)
 
 
 def _uses(fresh: Module | None) -> dict[str, list[_Use]]:

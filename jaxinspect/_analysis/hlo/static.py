@@ -1,28 +1,26 @@
-"""What can be known about an executable without running it. Worked out once, and kept weakly.
-
-What the op table of a trace does not need is imported on use.
-"""
+"""What can be known about an executable without running it. Worked out once, and kept weakly."""
 
 import copy
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from jaxinspect._analysis.custom_calls.registry import revision
+from jaxinspect._analysis.hlo import relocate
 from jaxinspect._analysis.hlo.attribution import CONTROL_FLOW, PLUMBING, Attribution, Line, fused
 from jaxinspect._analysis.hlo.cost import Costs
+from jaxinspect._analysis.memory.peak import Memory, analyse
+from jaxinspect._formats.hlo.assignment_text import read_assignment_text
 from jaxinspect._formats.hlo.codes import parsed_at_load
 from jaxinspect._formats.hlo.from_proto import read_assignment, read_module
+from jaxinspect._formats.hlo.from_text import read_text
 from jaxinspect._formats.hlo.to_text import module_text
 from jaxinspect._formats.proto.wire import Malformed
 from jaxinspect._model.code import Code
 from jaxinspect._model.frames import call_stack
 from jaxinspect._model.hlo import Frame, Instruction, Module
-
-if TYPE_CHECKING:
-    from jaxinspect._analysis.memory.peak import Memory
 
 T = TypeVar("T")
 
@@ -48,8 +46,6 @@ class Static:
             for instruction in module.instructions():
                 instruction.frame = None
         elif code.check_lines in ("cached", "inlined"):
-            from jaxinspect._analysis.hlo import relocate
-
             cached = code.check_lines == "cached"
             correct = relocate.correct_cached if cached else relocate.correct_inlined
             self._notes += filter(None, [correct(module, self.unoptimized)])
@@ -67,8 +63,6 @@ class Static:
                 return read_module(proto)
             if text is None:
                 return None
-            from jaxinspect._formats.hlo.from_text import read_text
-
             return read_text(text)
         except Malformed as error:
             self._notes.append(f"its {what} could not be read: {error}")
@@ -84,18 +78,13 @@ class Static:
 
     @cached_property
     def hlo_text(self) -> str | None:
-        from jaxinspect._analysis.hlo import relocate
-
         code = self.code
         text = code.hlo_text or (module_text(self.module) if self.module else None)
         return relocate.without_locations(text) if text and code.check_lines == "cached" else text
 
     @cached_property
-    def memory(self) -> "Memory | None":
+    def memory(self) -> Memory | None:
         """None without a buffer assignment."""
-        from jaxinspect._analysis.memory.peak import analyse
-        from jaxinspect._formats.hlo.assignment_text import read_assignment_text
-
         code, module = self.code, self.module
         if module is None or not module.entry.instructions:
             return None

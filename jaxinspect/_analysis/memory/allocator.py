@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxinspect._analysis.timing.arrays import distinct, spread
+from jaxinspect._analysis.timing.arrays import spread
 from jaxinspect._analysis.timing.measure import Timing
 from jaxinspect._analysis.timing.runs import Device
 from jaxinspect._model.trace import HOST_PLANE, Ints, Trace, visit
@@ -57,7 +57,7 @@ def _of_trace(trace: Trace, shift_ps: int) -> Iterator[tuple[str, Series]]:
     gpu = spread((int(match[1] or match[2]) if match else -1 for match in matches), allocator)
     tpu, on_tpu = events.integers("index_on_host")
     for platform, ordinals in (("gpu", gpu), ("tpu", np.where(on_tpu, tpu, -1))):
-        for ordinal in distinct(ordinals[known & (ordinals >= 0)]).tolist():
+        for ordinal in np.unique(ordinals[known & (ordinals >= 0)]).tolist():
             own = np.flatnonzero(known & (ordinals == ordinal))
             own = own[np.argsort(events.start_ps[own], kind="stable")]
             first = own[0]

@@ -66,7 +66,7 @@ def _transfers(static: Static) -> Iterator[CallbackSite]:
 def callback_rows(context: Context) -> list[Row]:
     rows = []
     for program in context.programs:
-        times = context.timing.ops(program)
+        times = context.timing.op_times(program)
         for site in program.static.remember(sites):
             measured = [times[op.name] for op in site.ops if op.name in times]
             rows.append(

@@ -10,10 +10,8 @@ from jaxinspect._analysis.tables.columns import COLUMNS
 from jaxinspect._analysis.tables.row import Row, by_time
 from jaxinspect._analysis.timing.arrays import (
     PS_PER_US,
-    among,
     changes,
     covered,
-    distinct,
     flagged,
     groups,
     least,
@@ -44,17 +42,17 @@ def waits(timing: Timing) -> tuple[OpRuns, Ints]:
     and the others' excess is waiting. This needs no common clock. It is -1 where devices
     recorded different numbers of executions, or only one did.
     """
-    pairs = zip(timing.described, timing.sites, strict=True)
-    runs = timing.runs.take(flagged((collective(i, s.op) for i, s in pairs), timing.runs.site))
-    runs = runs.take(np.lexsort((runs.start_ps, runs.device, runs.site)))
+    pairs = zip(timing.described, timing.program_ops, strict=True)
+    runs = timing.runs.take(flagged((collective(i, s.op) for i, s in pairs), timing.runs.op_index))
+    runs = runs.take(np.lexsort((runs.start_ps, runs.device, runs.op_index)))
     position = np.arange(len(runs))
-    first = np.maximum.accumulate(np.where(changes(runs.site, runs.device), position, 0))
-    group, member = groups(runs.site, position - first)
+    first = np.maximum.accumulate(np.where(changes(runs.op_index, runs.device), position, 0))
+    group, member = groups(runs.op_index, position - first)
     wait = runs.time_ps - least(group, runs.time_ps, len(member))[group]
     members = np.bincount(group)[group]
-    sites = len(timing.sites)
-    even = least(runs.site, members, sites) == -least(runs.site, -members, sites)
-    return runs, np.where(even[runs.site] & (members > 1), wait, -1)
+    op_count = len(timing.program_ops)
+    even = least(runs.op_index, members, op_count) == -least(runs.op_index, -members, op_count)
+    return runs, np.where(even[runs.op_index] & (members > 1), wait, -1)
 
 
 def collective_rows(
@@ -63,7 +61,7 @@ def collective_rows(
     """One row for a `-start` and its `-done`, and one for each kernel that has no op."""
     rows = _measured_rows(timing, programs, label)
     for program in programs:
-        time = timing.program(program)
+        time = timing.program_time(program)
         if not (time and time.calls):
             rows += _planned_rows(program, label)
     return by_time(rows)
@@ -97,9 +95,9 @@ def _measured_rows(
     work = timing.work.take((timing.work.kind == Kind.COLLECTIVE) & timing.work.busy)
     if not len(work):
         return []
-    starts = _start_sites(timing)
-    site = spread(starts, work.site)
-    row, member = groups(site, np.where(site < 0, work.name, -1))
+    starts = _start_indices(timing)
+    op_index = spread(starts, work.op_index)
+    row, member = groups(op_index, np.where(op_index < 0, work.name, -1))
     part, of_part = groups(row, work.device)
     time_ps = sums(
         row[of_part], covered(part, work.start_ps, work.end_ps, len(of_part)), len(member)
@@ -108,17 +106,17 @@ def _measured_rows(
         row, _under_compute(timing, work.device, work.start_ps, work.end_ps), len(member)
     )
     runs, wait = waits(timing)
-    waiting = sums(spread(starts, runs.site), np.maximum(wait, 0), len(starts))
-    waited = set(spread(starts, runs.site[wait >= 0]).tolist())
-    executions = np.bincount(runs.site, minlength=len(starts))
+    waiting = sums(spread(starts, runs.op_index), np.maximum(wait, 0), len(starts))
+    waited = set(spread(starts, runs.op_index[wait >= 0]).tolist())
+    executions = np.bincount(runs.op_index, minlength=len(starts))
     rows = []
     for n, first in enumerate(member.tolist()):
-        code, index = int(site[first]), int(work.program[first])
-        name = timing.sites[code].op if code >= 0 else timing.texts[work.name[first]]
+        code, index = int(op_index[first]), int(work.program_index[first])
+        name = timing.program_ops[code].op if code >= 0 else timing.texts[work.name[first]]
         instruction = timing.described[code] if code >= 0 else None
         program = programs[index] if index >= 0 else None
         frame = _location(timing, program, name) if program else None
-        measured = timing.ops(program).get(name) if program else None
+        measured = timing.op_times(program).get(name) if program else None
         size = payload_bytes(instruction) if instruction else None
         time, hidden = int(time_ps[n]), int(min(hidden_ps[n], time_ps[n]))
         moved = size * int(executions[code]) if size is not None else None
@@ -157,12 +155,14 @@ def _start_name(op: Instruction | None, name: str = "") -> str:
     return name.replace("async-collective-done", "async-collective-start")  # A TPU's fusions.
 
 
-def _start_sites(timing: Timing) -> list[int]:
-    """Each site itself, but for a `-done` that of its `-start`."""
-    index = {site: code for code, site in enumerate(timing.sites)}
+def _start_indices(timing: Timing) -> list[int]:
+    """For each of `program_ops` its own index, but for a `-done` that of its `-start`."""
+    index = {program_op: code for code, program_op in enumerate(timing.program_ops)}
     return [
-        index.get(ProgramOp(site.program, _start_name(each, site.op)), code)
-        for code, (site, each) in enumerate(zip(timing.sites, timing.described, strict=True))
+        index.get(ProgramOp(program_op.program, _start_name(each, program_op.op)), code)
+        for code, (program_op, each) in enumerate(
+            zip(timing.program_ops, timing.described, strict=True)
+        )
     ]
 
 
@@ -170,7 +170,7 @@ def _under_compute(timing: Timing, device: Codes, start: Ints, end: Ints) -> Int
     """How much of each interval its device spent computing."""
     work = timing.work.take((timing.work.kind == Kind.COMPUTE) & timing.work.busy)
     hidden = np.zeros(len(device), np.int64)
-    for number in distinct(device[among(device, work.device)]).tolist():
+    for number in np.unique(device[np.isin(device, work.device)]).tolist():
         own, asked = np.flatnonzero(work.device == number), device == number
         own = own[np.argsort(work.start_ps[own])]
         reach = np.maximum.accumulate(work.end_ps[own])

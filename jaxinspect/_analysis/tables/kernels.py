@@ -19,27 +19,27 @@ _MOST_REGISTERS = 512
 def kernel_rows(timing: Timing, programs: Sequence[Program]) -> list[Row]:
     """A kernel that is launched in several shapes shows the one that took the most time."""
     work = timing.work.take(timing.work.launch >= 0)
-    group, member = groups(work.program, work.site, work.name, work.device)
+    group, member = groups(work.program_index, work.op_index, work.name, work.device)
     lengths, count = work.end_ps - work.start_ps, len(member)
     variant, of_variant = groups(group, work.launch)
     by_length = of_variant[np.argsort(sums(variant, lengths, len(of_variant)), kind="stable")]
     launch = np.zeros(count, np.int64)
     launch[group[by_length]] = work.launch[by_length]
     columns: tuple[Numbers, ...] = (
-        *(each[member] for each in (work.program, work.site, work.name, work.device)),
+        *(each[member] for each in (work.program_index, work.op_index, work.name, work.device)),
         launch,
         np.bincount(group),
         sums(group, lengths, count),
         greatest(group, work.guessed, count),
     )
     rows = []
-    for program, site, name, device, details, calls, time_ps, guessed in zip(
+    for program, op_index, name, device, details, calls, time_ps, guessed in zip(
         *(each.tolist() for each in columns), strict=True
     ):
         rows.append(
             {
                 "program": programs[program].key if program >= 0 else None,
-                "op": timing.sites[site].op if site >= 0 else None,
+                "op": timing.program_ops[op_index].op if op_index >= 0 else None,
                 "kernel": timing.texts[name],
                 "short_name": short_name(timing.texts[name]),
                 "device": timing.devices[device].label,

@@ -61,7 +61,7 @@ def line_rows(context: Context, host: Sequence[HostSpan] | None) -> list[Row]:
 
 
 def _add_times(context: Context, program: Program, lines: dict[Line | None, _Figures]) -> None:
-    static, times = program.static, context.timing.ops(program)
+    static, times = program.static, context.timing.op_times(program)
     measured, sketches = context.shares_are_measured(program), context.timing.sketches(program)
     for name in dict.fromkeys([*(op.name for op in static.ops), *times]):
         op, time = static.by_name.get(name), times.get(name)

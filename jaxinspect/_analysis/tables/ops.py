@@ -51,7 +51,7 @@ def _described(static: Static) -> dict[str, Row]:
 
 
 def _rows(context: Context, program: Program) -> list[Row]:
-    static, times = program.static, context.timing.ops(program)
+    static, times = program.static, context.timing.op_times(program)
     described = static.remember(_described)
     sketches = context.timing.sketches(program)
     others = [

@@ -17,7 +17,7 @@ def program_rows(context: Context) -> list[Row]:
 
 def _program_row(context: Context, program: Program) -> Row:
     code, static, target = program.code, program.static, program.record.target
-    time = context.timing.program(program)
+    time = context.timing.program_time(program)
     row = {
         "program": program.key,
         "name": code.name,
@@ -37,17 +37,17 @@ def _program_row(context: Context, program: Program) -> Row:
 
 
 def _flops(context: Context, program: Program) -> int | None:
-    static, time = program.static, context.timing.program(program)
+    static, time = program.static, context.timing.program_time(program)
     if static.module is None:
         return _sketched_flops(context, program, time.calls) if time and time.calls else None
     if not time or not time.calls or not static.remember(_has_control_flow):
         return static.remember(_static_flops)
-    ops = context.timing.ops(program)
+    ops = context.timing.op_times(program)
     return static.costs.program_flops({name: op.calls / time.calls for name, op in ops.items()})
 
 
 def _sketched_flops(context: Context, program: Program, calls: int) -> int | None:
-    times, sketches = context.timing.ops(program), context.timing.sketches(program)
+    times, sketches = context.timing.op_times(program), context.timing.sketches(program)
     counts = [
         sketch.flops * times[name].calls
         for name, sketch in sketches.items()

@@ -10,7 +10,6 @@ from jaxinspect._analysis.hlo.opcodes import CONTAINERS, collective
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.tables.devices import window_ps
 from jaxinspect._analysis.tables.row import Row, by_time
-from jaxinspect._analysis.timing.arrays import distinct
 from jaxinspect._analysis.timing.measure import Timing
 from jaxinspect._analysis.timing.peak_rates import Hardware, hardware
 
@@ -32,16 +31,18 @@ def roofline(timing: Timing, programs: Sequence[Program]) -> Roofline:
     if len(timing.work):
         busiest = int(np.bincount(timing.work.device).argmax())
         peaks = hardware(timing.devices[busiest].platform, timing.device_stats.get(busiest, {}))
-    runs = np.bincount(timing.runs.site, minlength=len(timing.sites)).tolist()
+    runs = np.bincount(timing.runs.op_index, minlength=len(timing.program_ops)).tolist()
     devices = {
-        p.index: len(distinct(timing.calls.device[timing.calls.program == p.index]))
+        p.index: len(np.unique(timing.calls.device[timing.calls.program_index == p.index]))
         for p in programs
     }
     rows: list[Row] = []
     flops_done = bytes_moved = ideal_s = 0.0
-    for site, instruction, count in zip(timing.sites, timing.instructions, runs, strict=True):
-        program = programs[site.program]
-        time = timing.ops(program).get(site.op)
+    for program_op, instruction, count in zip(
+        timing.program_ops, timing.instructions, runs, strict=True
+    ):
+        program = programs[program_op.program]
+        time = timing.op_times(program).get(program_op.op)
         if instruction is None or time is None or not time.self_us or collective(instruction):
             continue
         if instruction.opcode in CONTAINERS and time.self_us < time.time_us:
@@ -50,7 +51,7 @@ def roofline(timing: Timing, programs: Sequence[Program]) -> Roofline:
             program.static.costs.flops(instruction),
             program.static.costs.bytes_accessed(instruction),
         )
-        count = min(count, time.calls * devices[site.program])
+        count = min(count, time.calls * devices[program_op.program])
         unit = unit_of(instruction)
         peak = _peak(peaks, unit)
         flops_done, bytes_moved = (
@@ -62,7 +63,12 @@ def roofline(timing: Timing, programs: Sequence[Program]) -> Roofline:
         if flops is None or not size or instruction.opcode.endswith("-start"):
             continue
         per_s = count / time.time_us * 1e6
-        row: Row = {"program": program.key, "op": site.op, "time_us": time.time_us, "flops": flops}
+        row: Row = {
+            "program": program.key,
+            "op": program_op.op,
+            "time_us": time.time_us,
+            "flops": flops,
+        }
         row |= {"bytes_accessed": size, "intensity": flops / size, "unit": unit}
         row |= {"flops_per_s": flops * per_s, "bytes_per_s": size * per_s}
         row |= {"bound": None, "efficiency": None}
@@ -72,7 +78,7 @@ def roofline(timing: Timing, programs: Sequence[Program]) -> Roofline:
             row["efficiency"] = shares[row["bound"]]
         rows.append(row)
     running_s = float((timing.calls.end_ps - timing.calls.start_ps).sum()) / 1e12
-    whole_s = window_ps(timing) / 1e12 * len(distinct(timing.calls.device))
+    whole_s = window_ps(timing) / 1e12 * len(np.unique(timing.calls.device))
     bandwidth = peaks.bytes_per_s if peaks else None
     known = bool(rows and running_s)
     overall = {

@@ -129,11 +129,11 @@ def _step_of_work(timing: Timing, spans: list[_Span], launched: Ints) -> Ints:
 def _main_calls(timing: Timing, programs: Sequence[Program]) -> tuple[list[_Span], Ints]:
     """The main program is the one that took longest, and is not eager if any is not."""
     work = timing.work
-    ran = [(p, time) for p in programs if (time := timing.program(p)) and time.time_us]
+    ran = [(p, time) for p in programs if (time := timing.program_time(p)) and time.time_us]
     if not ran:
         return [], np.full(len(work), -1)
     main = max(ran, key=lambda each: (not each[0].code.eager, each[1].time_us))[0]
-    calls = timing.calls.take(timing.calls.program == main.index)
+    calls = timing.calls.take(timing.calls.program_index == main.index)
     calls = calls.take(np.lexsort((calls.start_ps, calls.device)))
     position = np.arange(len(calls))
     rank = position - np.maximum.accumulate(np.where(changes(calls.device), position, 0))
@@ -147,4 +147,4 @@ def _main_calls(timing: Timing, programs: Sequence[Program]) -> tuple[list[_Span
     columns = (each.tolist() for each in (host[member], rank[member], starts, ends))
     spans = [_Span(hosts[h], main.key, *rest) for h, *rest in zip(*columns, strict=True)]
     call = latest_before(calls.device, calls.start_ps, work.device, work.start_ps)
-    return spans, np.where((call >= 0) & (work.program == main.index), step[call], -1)
+    return spans, np.where((call >= 0) & (work.program_index == main.index), step[call], -1)

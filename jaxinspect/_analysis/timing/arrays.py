@@ -5,8 +5,9 @@ from dataclasses import dataclass, fields
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from jaxinspect._model.trace import Codes, Ints, Mask, NDArray
+from jaxinspect._model.trace import Codes, Ints, Mask
 
 Numbers = NDArray[Any]
 Key = TypeVar("Key", bound=Hashable)
@@ -70,19 +71,6 @@ def flagged(flags: Iterable[object], codes: Numbers) -> Mask:
     """Whether `flags[code]` is true for each code; false for -1."""
     table: Mask = np.array([*map(bool, flags), False])
     return table[codes]
-
-
-def distinct(values: Numbers) -> Ints:
-    """As `np.unique`, whose first call imports `numpy.ma`, which takes 20 ms."""
-    ordered = np.sort(values).astype(np.int64)
-    return ordered[changes(ordered)]
-
-
-def among(values: Numbers, wanted: Numbers | Sequence[int]) -> Mask:
-    """As `np.isin`, for the same reason."""
-    known = np.append(distinct(np.asarray(wanted)), NEVER)
-    found: Mask = known[np.searchsorted(known, values)] == values
-    return found
 
 
 def groups(*keys: Numbers) -> tuple[Ints, Ints]:

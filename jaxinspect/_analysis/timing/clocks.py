@@ -33,13 +33,15 @@ def align_by_collectives(readings: Readings) -> dict[str, int]:
 
 def _behind_first(readings: Readings) -> dict[str, int]:
     runs = OpRuns.join(readings.runs)
-    runs = runs.take(readings.kinds(runs.site) == Kind.COLLECTIVE)
+    runs = runs.take(readings.kinds(runs.op_index) == Kind.COLLECTIVE)
     if not len(runs):
         return {}
-    runs = runs.take(np.lexsort((runs.start_ps, runs.device, runs.site)))
+    runs = runs.take(np.lexsort((runs.start_ps, runs.device, runs.op_index)))
     position = np.arange(len(runs))
-    turn = position - np.maximum.accumulate(np.where(changes(runs.site, runs.device), position, 0))
-    execution, member = groups(runs.site, turn)
+    turn = position - np.maximum.accumulate(
+        np.where(changes(runs.op_index, runs.device), position, 0)
+    )
+    execution, member = groups(runs.op_index, turn)
     hosts = list(dict.fromkeys(each.host for each in readings.devices.values))
     host = spread((hosts.index(each.host) for each in readings.devices.values), runs.device)
     first, on_first = host == host.min(), np.full(len(member), -1)

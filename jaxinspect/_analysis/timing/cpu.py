@@ -1,9 +1,24 @@
 """Op times on the CPU.
 
 An op's event covers only the call that starts it. If it goes on in the thread pool, an `end: op`
-mark follows, on whichever thread finished it. That thread first runs the ops that were waiting,
-so the mark can be late by any amount, and is only the last of three bounds on the op's end. It can
-even come after Python has seen the result and stopped the trace.
+mark follows, on whichever thread finished it. That thread first runs the ops that were waiting, so
+the mark can be late by any amount. It can even come after Python has stopped the trace.
+
+Here `dot` does its work in the pool, `sin` has only waited its turn, and `add` reads the result of
+`dot`. Times are microseconds:
+
+    the calling thread    dot 0-2
+    a thread of the pool  a task begins at 3,  sin 51-55,  add 56-80,  `end: dot` at 81
+
+The event says that `dot` took 2, and the mark that it took 81. It has certainly ended by
+
+1. its mark, at 81 (`_marks`, or `_lost_marks` if the trace stopped before it);
+2. the start of an op that reads its result, at 56 (`_first_consumer`);
+3. the start of another op in the task that writes its mark, at 51 (`_first_successor`), since a
+   task does one thing at a time.
+
+We take the earliest, so `dot` runs from 0 to 51. A loop, a branch or a call is treated differently,
+because other ops start inside it: it ends with the last of those (`_end_with_contents`).
 """
 
 from collections.abc import Iterator
@@ -13,9 +28,7 @@ import numpy as np
 from jaxinspect._analysis.hlo.attribution import PLUMBING
 from jaxinspect._analysis.timing.arrays import (
     NEVER,
-    among,
     changes,
-    distinct,
     flagged,
     greatest,
     groups,
@@ -41,51 +54,55 @@ _TASK_START, _TASK_STOP = "ThreadpoolListener::StartRegion", "ThreadpoolListener
 
 def measure_cpu(readings: Readings, trace: Trace, plane: Plane, index: int, shift_ps: int) -> None:
     ops = cpu_op_events(plane)
-    program = readings.program_codes(trace, *program_names(ops))
-    if (program < 0).any():
-        ops, program = ops.take(program >= 0), program[program >= 0]
+    program_index = readings.program_indices(trace, *program_names(ops))
+    if (program_index < 0).any():
+        ops, program_index = ops.take(program_index >= 0), program_index[program_index >= 0]
     if not len(ops):
         return
-    site = readings.site_codes(program, *ops.texts("hlo_op"))
+    op_index = readings.op_indices(program_index, *ops.texts("hlo_op"))
     ordinal = ops.integers("device_ordinal")[0] % _IDS_PER_PROCESS
     group, member = groups(ordinal)
     devices = (readings.device(trace, "cpu", each) for each in ordinal[member].tolist())
     device = spread(devices, group).astype(np.int32)
     start = ops.start_ps
-    call = _calls(readings, ops, program, device, site)
+    call = _calls(readings, ops, program_index, device, op_index)
 
     mark_ps, mark_lane = _marks(plane.events, ops)
     if len(lost := np.flatnonzero(mark_lane < 0)):
         mark_ps[lost], mark_lane[lost] = _lost_marks(plane.events, ops, call, lost)
     end = np.maximum(ops.end_ps, mark_ps)
-    parent = parents(readings, site, call, start, end)
+    parent = parents(readings, op_index, call, start, end)
     holds = np.bincount(parent + 1, minlength=len(ops) + 1)[1:] > 0
     late = mark_ps > ops.end_ps
     if len(pooled := np.flatnonzero(late & ~holds)):
         bound = np.minimum(
-            _first_consumer(readings, site, call, start, pooled),
+            _first_consumer(readings, op_index, call, start, pooled),
             _first_successor(plane.events, ops, pooled, mark_ps[pooled], mark_lane[pooled]),
         )
         end[pooled] = np.clip(bound, ops.end_ps[pooled], mark_ps[pooled])
     _end_with_contents(end, ops.end_ps, parent, holds)
-    _nest_in_callbacks(readings, plane.events, ops, site, call, end, parent)
+    _nest_in_callbacks(readings, plane.events, ops, op_index, call, end, parent)
 
     own = self_times(parent, start, end)
     start, end = start + shift_ps, end + shift_ps
-    numbers = readings.add_calls(call, program, device, start, end)
-    runs = OpRuns(site, device, numbers, start, end, end - start, own)
+    numbers = readings.add_calls(call, program_index, device, start, end)
+    runs = OpRuns(op_index, device, numbers, start, end, end - start, own)
     readings.add_ops(runs, readings.track_codes(device, ops), ~holds, index)
 
 
-def _calls(readings: Readings, ops: Events, program: Codes, device: Codes, site: Codes) -> Ints:
+def _calls(
+    readings: Readings, ops: Events, program_index: Codes, device: Codes, op_index: Codes
+) -> Ints:
     run, has_run = ops.integers("run_id")
     if has_run.all():
-        return groups(program, device, run)[0]
-    order = np.lexsort((ops.start_ps, program, device))
+        return groups(program_index, device, run)[0]
+    order = np.lexsort((ops.start_ps, program_index, device))
     call = np.empty(len(ops), np.int64)
-    fresh = changes(device[order], program[order])
+    fresh = changes(device[order], program_index[order])
     single = np.ones(len(ops), np.bool_)
-    call[order] = np.cumsum(split_calls(readings, site[order], fresh, single, ordered=False)) - 1
+    call[order] = (
+        np.cumsum(split_calls(readings, op_index[order], fresh, single, ordered=False)) - 1
+    )
     return call
 
 
@@ -150,9 +167,11 @@ def _lost_marks(events: Events, ops: Events, call: Ints, lost: Ints) -> tuple[In
     return time, np.where(owed, ops.lane[last], -1)
 
 
-def _first_consumer(readings: Readings, site: Codes, call: Ints, start: Ints, asked: Ints) -> Ints:
+def _first_consumer(
+    readings: Readings, op_index: Codes, call: Ints, start: Ints, asked: Ints
+) -> Ints:
     """An op has ended once an op that reads its result starts, or it starts again itself."""
-    codes, inverse = np.unique(site[asked], return_inverse=True)
+    codes, inverse = np.unique(op_index[asked], return_inverse=True)
     readers = [[code, *_consumers(readings, code)] for code in codes.tolist()]
     counts = np.array([len(each) for each in readers])
     flat = np.array([code for each in readers for code in each])
@@ -160,18 +179,18 @@ def _first_consumer(readings: Readings, site: Codes, call: Ints, start: Ints, as
     row = np.repeat(np.arange(len(asked)), repeats)
     within = np.arange(len(row)) - np.repeat(np.cumsum(repeats) - repeats, repeats)
     reader = flat[(np.cumsum(counts) - counts)[inverse][row] + within]
-    sites, own = len(readings.sites.values), among(site, flat)
+    op_count, own = len(readings.program_ops.values), np.isin(op_index, flat)
     starts = next_time(
-        call[own] * sites + site[own],
+        call[own] * op_count + op_index[own],
         start[own],
-        call[asked][row] * sites + reader,
+        call[asked][row] * op_count + reader,
         start[asked][row] + 1,
     )
     return least(row, starts, len(asked))
 
 
 def _consumers(readings: Readings, code: int) -> Iterator[int]:
-    instruction, program = readings.instructions[code], readings.sites.values[code].program
+    instruction, program = readings.instructions[code], readings.program_ops.values[code].program
     if instruction is None:
         return
     users = readings.programs[program].static.attribution.users
@@ -184,7 +203,9 @@ def _consumers(readings: Readings, code: int) -> Iterator[int]:
                 continue
             if user.opcode not in PLUMBING:
                 seen.add(user)
-                if (found := readings.sites.index.get(ProgramOp(program, user.name))) is not None:
+                if (
+                    found := readings.program_ops.index.get(ProgramOp(program, user.name))
+                ) is not None:
                     yield found
             elif position < 0 or user.attributes.get("tuple_index") == position:
                 seen.add(user)
@@ -208,7 +229,7 @@ def _end_with_contents(end: Ints, event_end: Ints, parent: Ints, holds: Mask) ->
         if not len(inner):
             return
         np.maximum.at(end, parent[inner], end[inner])
-        inner = distinct(parent[inner])
+        inner = np.unique(parent[inner])
         inner = inner[parent[inner] >= 0]
 
 
@@ -216,37 +237,40 @@ def _nest_in_callbacks(
     readings: Readings,
     events: Events,
     ops: Events,
-    site: Codes,
+    op_index: Codes,
     call: Ints,
     end: Ints,
     parent: Ints,
 ) -> None:
     """Give the ops of a program that a host callback called that callback as their parent."""
-    pairs = zip(readings.instructions, readings.sites.values, strict=True)
-    hosts = np.flatnonzero(
+    pairs = zip(readings.instructions, readings.program_ops.values, strict=True)
+    callbacks = np.flatnonzero(
         flagged(
             (
                 "callback" in (each.attributes.get("custom_call_target", "") if each else named.op)
                 for each, named in pairs
             ),
-            site,
+            op_index,
         )
     )
-    if not len(hosts):
+    if not len(callbacks):
         return
     start = ops.start_ps
     jitted = jitted_calls(events)
     called_at = next_time(
-        events.lane[jitted], events.start_ps[jitted], ops.lane[hosts], start[hosts]
+        events.lane[jitted], events.start_ps[jitted], ops.lane[callbacks], start[callbacks]
     )
-    hosts, called_at = hosts[called_at < end[hosts]], called_at[called_at < end[hosts]]
+    callbacks, called_at = (
+        callbacks[called_at < end[callbacks]],
+        called_at[called_at < end[callbacks]],
+    )
     count = int(call.max()) + 1
     first, last = least(call, start, count), greatest(call, end, count)
     lane = np.zeros(count, np.int64)
     lane[call[start == first[call]]] = ops.lane[start == first[call]]
     holder = np.full(count, -1, np.int64)
     # A small program runs on the callback's own thread, and a large one on any.
-    for own, asked in ((np.zeros(len(hosts)), np.zeros(count)), (ops.lane[hosts], lane)):
-        host = np.append(hosts, -1)[latest_before(own, called_at, asked, first)]
-        holder = np.where((host >= 0) & (last <= end[host]), host, holder)
+    for own, asked in ((np.zeros(len(callbacks)), np.zeros(count)), (ops.lane[callbacks], lane)):
+        callback = np.append(callbacks, -1)[latest_before(own, called_at, asked, first)]
+        holder = np.where((callback >= 0) & (last <= end[callback]), callback, holder)
     np.copyto(parent, holder[call], where=parent < 0)

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from jaxinspect._analysis.timing.arrays import distinct, latest_before, next_time
+from jaxinspect._analysis.timing.arrays import latest_before, next_time
 from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._model.trace import Events, Ints, Plane
 
@@ -28,7 +28,7 @@ def executing_calls(events: Events) -> Ints:
         runs = runs[~inside]
         after = next_time(lane[runs], start[runs], lane[jitted], start[jitted])
         jitted = jitted[after <= end[jitted]]
-    return distinct(np.concatenate(found))
+    return np.unique(np.concatenate(found))
 
 
 def count_silent_calls(readings: Readings, plane: Plane) -> None:

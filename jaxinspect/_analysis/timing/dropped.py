@@ -9,7 +9,7 @@ import re
 
 import numpy as np
 
-from jaxinspect._analysis.timing.arrays import PS_PER_US, among, flagged
+from jaxinspect._analysis.timing.arrays import PS_PER_US, flagged
 from jaxinspect._formats.trace.traces import device_planes, is_gpu_execution, stream_events
 from jaxinspect._model.trace import HOST_PLANE, Events, Ints, Mask, Trace
 from jaxinspect._units import duration
@@ -64,7 +64,7 @@ def _launches_without_kernels(
     """On NVIDIA's GPUs the launch of a kernel bears the kernel's name."""
     kernels = {name for each in streams for name in each.names if not name.startswith("Mem")}
     launch = calls.named(lambda name: name in kernels or _LAUNCH.match(name))
-    lost = launch & ~among(ids, ran)
+    lost = launch & ~np.isin(ids, ran)
     graphs = calls.named(_GRAPH_LAUNCH.match)
     if graphs.any():  # A launch that is being recorded into a CUDA graph runs nothing.
         lost &= graphs | (ids > ran.max())

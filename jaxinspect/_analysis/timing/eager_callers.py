@@ -39,7 +39,7 @@ def caller_shares(
         matched = len(runs) == counts.sum()
         for program in named if stretches else ():
             weights = counts.astype(float)
-            if matched and (own := timing.calls.program[runs] == program.index).any():
+            if matched and (own := timing.calls.program_index[runs] == program.index).any():
                 stretch = np.repeat(np.arange(len(counts)), counts)[own]
                 times = timing.calls.end_ps[runs[own]] - timing.calls.start_ps[runs[own]]
                 weights = np.bincount(stretch, times + 1, len(counts)).astype(float)
@@ -55,7 +55,7 @@ def runs_of(programs: Sequence[Program], timing: Timing) -> Ints:
     """Indices into `timing.calls`, by time, with a call on several devices once."""
     calls, picked = timing.calls, [np.empty(0, np.intp)]
     for program in programs:
-        own = np.flatnonzero(calls.program == program.index)
+        own = np.flatnonzero(calls.program_index == program.index)
         if len(own) and (program.code.devices or 1) > 1:
             own = own[calls.device[own] == calls.device[own].min()]
         picked.append(own)

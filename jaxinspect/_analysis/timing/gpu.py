@@ -6,7 +6,6 @@ import numpy as np
 
 from jaxinspect._analysis.timing.arrays import (
     changes,
-    distinct,
     flagged,
     greatest,
     groups,
@@ -15,6 +14,7 @@ from jaxinspect._analysis.timing.arrays import (
     sums,
 )
 from jaxinspect._analysis.timing.gpu_calls import calls_and_runs
+from jaxinspect._analysis.timing.graphs import assign_graphs
 from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import Kind, OpRuns, ProgramOp, Work
 from jaxinspect._analysis.timing.trials import Trials
@@ -39,33 +39,36 @@ def measure_gpu(
     _add_trials(readings, trials, device, shift_ps)
     if not len(events):
         return
-    program = readings.program_codes(trace, *program_names(events))
+    program_index = readings.program_indices(trace, *program_names(events))
     correlation, correlated = events.integers("correlation_id")
     # Correlation ids count the host's launches, so they order kernels across streams.
     launched = correlation if correlated.all() else events.start_ps
     node = events.integers("cuda_graph_node_id")[0] & (2**32 - 1)
-    order = np.lexsort((events.start_ps, node, launched, program))
+    order = np.lexsort((events.start_ps, node, launched, program_index))
     if (np.diff(order) != 1).any():
-        events, program = events.take(order), program[order]
+        events, program_index = events.take(order), program_index[order]
         correlation, correlated = correlation[order], correlated[order]
     correlation = np.where(correlated, correlation, -1)
 
     launch, kind = _classify(readings, events)
-    site, in_graph = _named_sites(readings, events, program)
-    site, fused = _outside_fusions(readings, site)
-    readings.sketch(events, site)
+    op_index, in_graph = _named_ops(readings, events, program_index)
+    op_index, fused = _outside_fusions(readings, op_index)
+    readings.sketch(events, op_index)
     guessed = np.zeros(len(events), np.bool_)
     if WHOLE_OPS in plane.stats:
-        launch[:], kind = -1, readings.kinds(site)
+        launch[:], kind = -1, readings.kinds(op_index)
         readings.notes += (
-            f"{readings.programs[each].key} {_WHOLE_GRAPHS}" for each in distinct(program[in_graph])
+            f"{readings.programs[each].key} {_WHOLE_GRAPHS}"
+            for each in np.unique(program_index[in_graph])
         )
     elif in_graph.any():
-        from jaxinspect._analysis.timing.graphs import assign_graphs
-
-        assign_graphs(readings, events, program, correlation, kind, in_graph, site, guessed)
-    readings.unassigned.update(distinct(program[(site < 0) & (program >= 0)]).tolist())
-    kind[(readings.kinds(site) == Kind.COLLECTIVE) & (kind == Kind.COMPUTE)] = Kind.COLLECTIVE
+        assign_graphs(
+            readings, events, program_index, correlation, kind, in_graph, op_index, guessed
+        )
+    readings.unassigned.update(
+        np.unique(program_index[(op_index < 0) & (program_index >= 0)]).tolist()
+    )
+    kind[(readings.kinds(op_index) == Kind.COLLECTIVE) & (kind == Kind.COMPUTE)] = Kind.COLLECTIVE
 
     devices = np.full(len(events), device, np.int32)
     work = Work(
@@ -75,8 +78,8 @@ def measure_gpu(
         kind=kind,
         start_ps=events.start_ps + shift_ps,
         end_ps=events.end_ps + shift_ps,
-        program=program,
-        site=site,
+        program_index=program_index,
+        op_index=op_index,
         busy=np.ones(len(events), np.bool_),
         launch=launch,
         guessed=guessed,
@@ -84,13 +87,13 @@ def measure_gpu(
         correlation=correlation,
     )
     readings.work.append(work)
-    if (known := program >= 0).any():
+    if (known := program_index >= 0).any():
         scope, scoped = events.integers("scope_range_id")
         scope = np.where(scoped, scope, -1)
         if not known.all():
             work, scope, fused = work.take(known), scope[known], fused[known]
         call, new_run = calls_and_runs(readings, trace, work, scope)
-        new_run[1:] &= ~(fused[:-1] & ~fused[1:] & ~changes(work.site)[1:])
+        new_run[1:] &= ~(fused[:-1] & ~fused[1:] & ~changes(work.op_index)[1:])
         _add_runs(readings, work, call, new_run)
 
 
@@ -119,43 +122,46 @@ def _classify(readings: Readings, events: Events) -> tuple[Codes, Codes]:
     return readings.texts.recode(details, [*texts, ""]), kind
 
 
-def _named_sites(readings: Readings, events: Events, program: Codes) -> tuple[Codes, Mask]:
+def _named_ops(readings: Readings, events: Events, program_index: Codes) -> tuple[Codes, Mask]:
     """The op that each event names, and which events name only the CUDA graph that they are in."""
     op, names = events.texts("hlo_op")
     names = [name.rpartition("::")[2] for name in names]
     in_graph = flagged((name.startswith("command_buffer") for name in names), op)
     op[in_graph | flagged((not name for name in names), op)] = -1
-    site = readings.site_codes(program, op, names)
+    op_index = readings.op_indices(program_index, op, names)
     # In older modules a graph is a `call`, which may have any name.
-    calls = flagged((each and each.opcode == "call" for each in readings.instructions), site)
-    site[calls] = -1
-    return site, (in_graph | calls) & (program >= 0)
+    calls = flagged((each and each.opcode == "call" for each in readings.instructions), op_index)
+    op_index[calls] = -1
+    return op_index, (in_graph | calls) & (program_index >= 0)
 
 
-def _outside_fusions(readings: Readings, site: Codes) -> tuple[Codes, Mask]:
+def _outside_fusions(readings: Readings, op_index: Codes) -> tuple[Codes, Mask]:
     """The fusion in place of an op inside it, and which events named such an op. The kernel that
     fills a reduction's result, ahead of the fusion's own, is named after the `reduce`."""
-    outer = list(range(len(readings.sites.values)))
-    for code in distinct(site[site >= 0]).tolist():
-        op, program = readings.instructions[code], readings.sites.values[code].program
+    outer = list(range(len(readings.program_ops.values)))
+    for code in np.unique(op_index[op_index >= 0]).tolist():
+        op, program = readings.instructions[code], readings.program_ops.values[code].program
         while op and (op := readings.caller(program, op)) and op.opcode == "fusion":
-            outer[code] = readings.sites.code(ProgramOp(program, op.name))
-    moved = spread(outer, site).astype(np.int32)
-    return moved, moved != site
+            outer[code] = readings.program_ops.code(ProgramOp(program, op.name))
+    moved = spread(outer, op_index).astype(np.int32)
+    return moved, moved != op_index
 
 
 def _add_runs(readings: Readings, work: Work, call: Ints, new_run: Mask) -> None:
-    numbers = readings.add_calls(call, work.program, work.device, work.start_ps, work.end_ps)
+    numbers = readings.add_calls(call, work.program_index, work.device, work.start_ps, work.end_ps)
     run = np.cumsum(new_run | changes(call))
     # Kernels of a graph can interleave, but an op of the entry runs once in a call.
-    pairs = zip(readings.sites.values, readings.instructions, strict=True)
-    once = (each is not None and not readings.caller(site.program, each) for site, each in pairs)
-    run[spread(once, work.site, 0) > 0] = 0
-    own = np.flatnonzero(work.site >= 0)
-    group, member = groups(call[own], work.site[own], run[own])
+    pairs = zip(readings.program_ops.values, readings.instructions, strict=True)
+    once = (
+        each is not None and not readings.caller(program_op.program, each)
+        for program_op, each in pairs
+    )
+    run[spread(once, work.op_index, 0) > 0] = 0
+    own = np.flatnonzero(work.op_index >= 0)
+    group, member = groups(call[own], work.op_index[own], run[own])
     start, end, member = work.start_ps[own], work.end_ps[own], own[member]
     time = sums(group, end - start, len(member))
     bounds = least(group, start, len(member)), greatest(group, end, len(member))
     readings.runs.append(
-        OpRuns(work.site[member], work.device[member], numbers[member], *bounds, time, time)
+        OpRuns(work.op_index[member], work.device[member], numbers[member], *bounds, time, time)
     )

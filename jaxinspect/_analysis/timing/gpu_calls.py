@@ -5,7 +5,7 @@ A GPU trace says neither. One op can launch many kernels, and calls follow each 
 
 import numpy as np
 
-from jaxinspect._analysis.timing.arrays import among, changes, flagged, groups, spread
+from jaxinspect._analysis.timing.arrays import changes, flagged, groups, spread
 from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import Work
 from jaxinspect._analysis.timing.schedule import entry_steps, split_calls
@@ -20,20 +20,20 @@ def calls_and_runs(readings: Readings, trace: Trace, work: Work, scope: Ints) ->
 
     `work` is one device's, sorted by program and launch.
     """
-    fresh = changes(work.program)
-    simple = flagged(map(_one_kernel, readings.instructions), work.site)
-    new_run = changes(work.site, scope) | (simple & ~changes(work.name))
-    begins = split_calls(readings, work.site, fresh, new_run, ordered=True)
+    fresh = changes(work.program_index)
+    simple = flagged(map(_one_kernel, readings.instructions), work.op_index)
+    new_run = changes(work.op_index, scope) | (simple & ~changes(work.name))
+    begins = split_calls(readings, work.op_index, fresh, new_run, ordered=True)
 
     # The schedule cannot tell calls apart if all of a program's kernels are of one op or loop.
     part = np.cumsum(fresh) - 1
     steps, outermost = entry_steps(readings)
-    step = spread(steps, work.site)
+    step = spread(steps, work.op_index)
     member = groups(part, step)[1]
     several = np.bincount(part[member][step[member] >= 0], minlength=int(part[-1]) + 1) > 1
     root = _roots(trace, scope)
-    products = flagged(map(_is_product, readings.instructions), work.site)
-    products &= spread(outermost, work.site, 0) > 0
+    products = flagged(map(_is_product, readings.instructions), work.op_index)
+    products &= spread(outermost, work.op_index, 0) > 0
     for each in range(len(several)):
         low, high = np.searchsorted(part, [each, each + 1])
         own = slice(int(low), int(high))
@@ -63,9 +63,9 @@ def _one_step(readings: Readings, work: Work, own: slice, simple: Mask) -> bool:
     """Whether the program is one kernel, so that each launch is a call."""
     if not simple[own].all() or (work.name[own] != work.name[own.start]).any():
         return False
-    instruction = readings.instructions[work.site[own.start]]
+    instruction = readings.instructions[work.op_index[own.start]]
     return instruction is not None and not readings.caller(
-        int(work.program[own.start]), instruction
+        int(work.program_index[own.start]), instruction
     )
 
 
@@ -78,7 +78,7 @@ def _roots(trace: Trace, scope: Ints) -> Ints:
     ids = np.array(sorted(edges), np.int64)
     above = np.array([edges[each] for each in ids.tolist()], np.int64)
     scopes, inverse = np.unique(scope, return_inverse=True)
-    in_tree = (scope > 0) & (among(scopes, ids) | among(scopes, above))[inverse]
+    in_tree = (scope > 0) & (np.isin(scopes, ids) | np.isin(scopes, above))[inverse]
     for _ in range(4 * MAX_NESTING):
         at = np.minimum(np.searchsorted(ids, scopes), len(ids) - 1)
         climbs = (ids[at] == scopes) & (above[at] > 0)
@@ -91,7 +91,7 @@ def _roots(trace: Trace, scope: Ints) -> Ints:
 def _by_host(readings: Readings, trace: Trace, work: Work, own: slice) -> Mask | None:
     """Two kernels are of one call if the host launched them within one execution of the module."""
     plane, correlation = trace.plane(HOST_PLANE), work.correlation[own]
-    module = readings.programs[work.program[own.start]].code.module_name
+    module = readings.programs[work.program_index[own.start]].code.module_name
     if plane is None or (correlation < 0).any():
         return None
     labels = {f"{module}:XLA GPU module"}.intersection(plane.event_names)
@@ -106,7 +106,7 @@ def _by_host(readings: Readings, trace: Trace, work: Work, own: slice) -> Mask |
     time, lane = events.start_ps[launches[at]], events.lane[launches[at]]
     spans = np.flatnonzero(events.named(labels.__contains__))
     # ROCm writes launches on lanes of their own.
-    if (on_lane := among(events.lane[spans], lane)).any():
+    if (on_lane := np.isin(events.lane[spans], lane)).any():
         spans = spans[on_lane]
     spans = spans[np.argsort(events.start_ps[spans], kind="stable")]
     reach = np.maximum.accumulate(events.start_ps[spans] + events.duration_ps[spans])
@@ -119,11 +119,11 @@ def _by_host(readings: Readings, trace: Trace, work: Work, own: slice) -> Mask |
 
 def _by_pattern(work: Work, own: slice, step: Ints, begins: Mask) -> Mask:
     """Without the host's help, a call is one launch of a graph, or one round of the kernels."""
-    names, site = work.name[own], work.site[own]
-    if begins[own][1:].any() or ((step[own] >= 0).any() and changes(site)[1:].any()):
+    names, op_index = work.name[own], work.op_index[own]
+    if begins[own][1:].any() or ((step[own] >= 0).any() and changes(op_index)[1:].any()):
         return begins[own]
     launch = changes(work.correlation[own])
-    if (site < 0).all() and 1 < launch.sum() < len(launch):
+    if (op_index < 0).all() and 1 < launch.sum() < len(launch):
         return launch
     for period in (np.flatnonzero(names[1:] == names[0])[:64] + 1).tolist():
         if (names[period:] == names[:-period]).all():

@@ -1,8 +1,22 @@
 """The ops of kernels in CUDA graphs that were built before the trace began.
 
 Such kernels name only their command buffer. A fusion's kernel bears the fusion's name, but XLA
-reuses it for identical fusions, and a library's kernel says nothing about its op. So a kernel that
-fits one op gets it, and the others are placed by their order between those, as a guess.
+reuses it for identical fusions, and a library's kernel says nothing about its op. So we line the
+kernels of one launch up with the program's schedule. Here `a`, `b` and `c` are fusions, `b` is
+identical to `a`, and the `gemm`s are calls of cuBLAS:
+
+    the schedule    a    gemm.1    b    c    gemm.2
+    the kernels     a    sgemm     a    c    sgemm
+
+1. A kernel that fits only one op gets it. That is `c`, which now divides both rows into gaps.
+2. The other kernels with a fusion's name are placed by their order within a gap. Before `c` there
+   are two kernels named `a`, and two ops that they fit, so the first is `a` and the second is `b`.
+3. That makes the gaps narrower for the library's kernels. The only library call between `a` and `b`
+   is `gemm.1`, and the only one after `c` is `gemm.2`.
+
+What steps 2 and 3 place is marked as guessed. A library call may launch several kernels, so a gap
+with the kernels `x y x y` and two calls gives one `x y` to each. Where the order does not settle
+it, as with three kernels for two calls, the kernels get no op and a note says so.
 """
 
 import re
@@ -13,7 +27,7 @@ import numpy as np
 
 from jaxinspect._analysis.hlo.opcodes import CONTAINERS, collective, is_copy
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.timing.arrays import changes, distinct
+from jaxinspect._analysis.timing.arrays import changes
 from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import Kind, ProgramOp
 from jaxinspect._formats.hlo.to_text import options
@@ -33,38 +47,44 @@ _REMEDY = (
 def assign_graphs(
     readings: Readings,
     events: Events,
-    program: Codes,
+    program_index: Codes,
     correlation: Ints,
     kind: Codes,
     in_graph: Mask,
-    site: Codes,
+    op_index: Codes,
     guessed: Mask,
 ) -> None:
-    """Fill in `site` and `guessed`. Events are sorted by program, launch and node."""
+    """Fill in `op_index` and `guessed`. Events are sorted by program, launch and node."""
     node, has_node = events.integers("cuda_graph_node_id")
-    for index in distinct(program[in_graph]).tolist():
-        own = np.flatnonzero(in_graph & (program == index))
+    for index in np.unique(program_index[in_graph]).tolist():
+        own = np.flatnonzero(in_graph & (program_index == index))
         launches = changes(correlation[own]) | ((correlation[own] < 0) & ~has_node[own])
         if (correlation[own] < 0).any() and has_node[own].any():
             launches |= np.append(True, np.diff(node[own]) <= 0) | changes(node[own] >> 32)
         graphs: dict[bytes, list[Ints]] = defaultdict(list)
         for launch in np.split(own, np.flatnonzero(launches)[1:]):
             graphs[events.name[launch].tobytes()].append(launch)
-        parts = [np.flatnonzero(~in_graph & (program == index))]
+        parts = [np.flatnonzero(~in_graph & (program_index == index))]
         parts += (alike[0] for alike in graphs.values())
-        names = (events.names[n] for part in parts for n in distinct(events.name[part]).tolist())
+        names = (events.names[n] for part in parts for n in np.unique(events.name[part]).tolist())
         matcher = _Matcher(readings.programs[index], Counter(names))
         for alike in graphs.values():
             kernels = [(events.names[events.name[at]], int(kind[at])) for at in alike[0].tolist()]
             found = matcher.match(kernels, ordered=len(kernels) > 1)
-            sites = [
-                readings.sites.code(ProgramOp(index, op.name)) if op else -1 for op, _ in found
+            indices = [
+                readings.program_ops.code(ProgramOp(index, op.name)) if op else -1
+                for op, _ in found
             ]
-            site[np.stack(alike)], guessed[np.stack(alike)] = sites, [guess for _, guess in found]
-        readings.notes += _notes(readings.programs[index], events, own, site, guessed)
+            op_index[np.stack(alike)], guessed[np.stack(alike)] = (
+                indices,
+                [guess for _, guess in found],
+            )
+        readings.notes += _notes(readings.programs[index], events, own, op_index, guessed)
 
 
-def _notes(program: Program, events: Events, own: Ints, site: Codes, guessed: Mask) -> list[str]:
+def _notes(
+    program: Program, events: Events, own: Ints, op_index: Codes, guessed: Mask
+) -> list[str]:
     head = f"{program.key} ran as a CUDA graph, whose kernels the trace does not link to ops."
     if program.static.module is None:
         return [f"{head} Load its HLO (a dump folder) with the trace to link them. {_REMEDY}"]
@@ -74,7 +94,7 @@ def _notes(program: Program, events: Events, own: Ints, site: Codes, guessed: Ma
             f"{head} Some were placed by their order, and are marked as guessed in the kernels "
             f"table. {_REMEDY}"
         )
-    if lost := sorted({events.names[n] for n in events.name[own[site[own] < 0]].tolist()}):
+    if lost := sorted({events.names[n] for n in events.name[own[op_index[own] < 0]].tolist()}):
         shown = ", ".join(name[:60] for name in lost[:3])
         notes.append(
             f"{head} Left unassigned, for fitting several ops or none: "

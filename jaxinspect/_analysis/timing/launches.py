@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.timing.arrays import among, latest_before
+from jaxinspect._analysis.timing.arrays import latest_before
 from jaxinspect._analysis.timing.dispatch import executing_calls
 from jaxinspect._analysis.timing.measure import Timing
 from jaxinspect._formats.trace.traces import host_launches
@@ -28,12 +28,12 @@ def launching_events(
         at = np.searchsorted(ids, work.correlation)
         hit = np.append(ids, -2)[at] == work.correlation
         found[hit] = launches[at[hit]]
-    if not (left := (work.correlation < 0) & (work.program >= 0)).any():
+    if not (left := (work.correlation < 0) & (work.program_index >= 0)).any():
         return found
 
     calls = timing.calls
     inside = (calls.start_ps >= work.start_ps.min()) & (calls.start_ps <= work.start_ps.max())
-    calls = calls.take(inside & among(calls.device, work.device))
+    calls = calls.take(inside & np.isin(calls.device, work.device))
     calls = calls.take(np.argsort(calls.start_ps, kind="stable"))
     dispatches = executing_calls(events)
     dispatches = dispatches[np.argsort(events.start_ps[dispatches], kind="stable")]
@@ -42,7 +42,7 @@ def launching_events(
         by_name[events.names[name]].append(event)
     on_device: dict[tuple[str, int], list[int]] = defaultdict(list)
     for call, (program, device) in enumerate(
-        zip(calls.program.tolist(), calls.device.tolist(), strict=True)
+        zip(calls.program_index.tolist(), calls.device.tolist(), strict=True)
     ):
         on_device[f"PjitFunction({programs[program].code.name})", device].append(call)
     dispatch = np.full(len(calls) + 1, -1, np.int64)
@@ -51,9 +51,9 @@ def launching_events(
             dispatch[alike] = by_name[name]
     devices = len(timing.devices)
     call_of = latest_before(
-        calls.program.astype(np.int64) * devices + calls.device,
+        calls.program_index.astype(np.int64) * devices + calls.device,
         calls.start_ps,
-        work.program[left].astype(np.int64) * devices + work.device[left],
+        work.program_index[left].astype(np.int64) * devices + work.device[left],
         work.start_ps[left],
     )
     found[left] = dispatch[call_of]

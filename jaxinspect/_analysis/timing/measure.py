@@ -6,7 +6,9 @@ from functools import cached_property
 
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.timing.clocks import align_by_collectives
+from jaxinspect._analysis.timing.cpu import measure_cpu
 from jaxinspect._analysis.timing.dispatch import count_silent_calls
+from jaxinspect._analysis.timing.gpu import measure_gpu
 from jaxinspect._analysis.timing.notes import damage_notes, dropped_notes, trace_notes
 from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import Calls, OpRuns, Work
@@ -18,6 +20,7 @@ from jaxinspect._analysis.timing.totals import (
     measured_ops,
     program_totals,
 )
+from jaxinspect._analysis.timing.tpu import measure_tpu
 from jaxinspect._analysis.timing.trials import Trials, autotuning_notes, passes_us
 from jaxinspect._formats.trace.traces import cpu_plane, device_planes, is_gpu_execution
 from jaxinspect._model.trace import HOST_PLANE, Trace, visit
@@ -33,14 +36,15 @@ class Timing:
         """What to add to each trace's times to put them on the common clock."""
         self.devices = readings.devices.values
         self.device_stats = readings.device_stats
-        self.sites = readings.sites.values
+        self.program_ops = readings.program_ops.values
+        """The ops that have events. An `op_index` is a position in this list."""
         self.instructions = readings.instructions
-        """Of each site; None without HLO."""
+        """Of each of `program_ops`; None without HLO."""
         self.described = readings.described
-        """The same, but without HLO what the site's events spell out."""
+        """The same, but without HLO what the op's events spell out."""
         self._sketches: dict[int, dict[str, Sketch]] = defaultdict(dict)
-        for site, sketch in readings.sketches.items():
-            self._sketches[site.program][site.op] = sketch
+        for program_op, sketch in readings.sketches.items():
+            self._sketches[program_op.program][program_op.op] = sketch
         self.tracks = readings.tracks.values
         self.texts = readings.texts.values
         self.calls = Calls.join(readings.calls)
@@ -51,11 +55,11 @@ class Timing:
         self._notes += autotuning_notes(self.trials, readings.autotuning_us)
         self._unassigned, self._silent_calls = readings.unassigned, readings.silent_calls
         self._programs = program_totals(self.calls, len(readings.programs))
-        self._measured = measured_ops(self.runs, self.sites)
+        self._measured = measured_ops(self.runs, self.program_ops)
         self._ops: dict[int, dict[str, OpTime]] = {}
         self._platforms = {self.devices[each].platform for each in set(self.work.device.tolist())}
         on_gpu = [device.platform == "gpu" for device in self.devices]
-        pairs = zip(self.calls.program.tolist(), self.calls.device.tolist(), strict=True)
+        pairs = zip(self.calls.program_index.tolist(), self.calls.device.tolist(), strict=True)
         self._on_gpu = {program for program, device in set(pairs) if on_gpu[device]}
 
     @property
@@ -77,7 +81,7 @@ class Timing:
         wanted = {"cuda": "gpu", "rocm": "gpu"}.get(platform or "", platform)
         return wanted in self._platforms or (wanted is None and bool(self._platforms))
 
-    def program(self, program: Program) -> ProgramTime | None:
+    def program_time(self, program: Program) -> ProgramTime | None:
         """None if unknown."""
         if calls := self._silent_calls.get(program.index):
             return ProgramTime(calls, 0.0)
@@ -87,7 +91,7 @@ class Timing:
         """By name: what the events of a program without HLO say of its ops."""
         return self._sketches[program.index]
 
-    def ops(self, program: Program) -> dict[str, OpTime]:
+    def op_times(self, program: Program) -> dict[str, OpTime]:
         """By name. An op that never ran has 0 calls, and one whose time is unknown is absent.
 
         Names that the HLO lacks are here too, and they are all there is for a program without HLO.
@@ -98,7 +102,7 @@ class Timing:
                 gpu=program.index in self._on_gpu,
                 unassigned=program.index in self._unassigned,
             )
-            if (whole := self.program(program)) and (module := program.static.module):
+            if (whole := self.program_time(program)) and (module := program.static.module):
                 completion.complete(module.entry, whole.calls)
             self._ops[program.index] = completion.times
         return self._ops[program.index]
@@ -117,19 +121,13 @@ def measure(traces: Sequence[Trace], programs: Sequence[Program]) -> Timing:
 
 
 def _measure_trace(readings: Readings, trace: Trace, index: int, shift_ps: int) -> None:
-    """Each platform's reader is imported when it is needed, which a short load notices."""
     if plane := cpu_plane(trace):
-        from jaxinspect._analysis.timing.cpu import measure_cpu
-
         measure_cpu(readings, trace, plane, index, shift_ps)
     trials_before = len(readings.trials)
     for platform, ordinal, plane in sorted(device_planes(trace), key=lambda each: each[:2]):
         device = readings.device(trace, platform, ordinal)
         readings.device_stats[device] = dict(plane.stats)
-        if platform == "gpu":
-            from jaxinspect._analysis.timing.gpu import measure_gpu as reader
-        else:
-            from jaxinspect._analysis.timing.tpu import measure_tpu as reader
+        reader = measure_gpu if platform == "gpu" else measure_tpu
         reader(readings, trace, plane, device, index, shift_ps)
     if len(readings.trials) > trials_before:
         earlier = readings.autotuning_us.get(trace.host, 0.0)

@@ -5,7 +5,6 @@ import numpy as np
 from jaxinspect._analysis.timing.arrays import (
     NEVER,
     covered,
-    distinct,
     flagged,
     latest_before,
     spread,
@@ -15,32 +14,33 @@ from jaxinspect._analysis.timing.runs import ProgramOp
 from jaxinspect._model.trace import Codes, Ints
 
 
-def parents(readings: Readings, site: Codes, call: Ints, start: Ints, end: Ints) -> Ints:
+def parents(readings: Readings, op_index: Codes, call: Ints, start: Ints, end: Ints) -> Ints:
     """The entry that each entry is nested in, or -1.
 
     The HLO decides, since independent ops overlap a loop in time without being part of it.
     """
-    parent = np.full(len(site), -1, np.int64)
-    holders = np.flatnonzero(readings.containers(site))
+    parent = np.full(len(op_index), -1, np.int64)
+    holders = np.flatnonzero(readings.containers(op_index))
     if not len(holders):
         return parent
-    present = set(distinct(site[holders]).tolist())
+    present = set(np.unique(op_index[holders]).tolist())
     around = spread(
-        (_around(readings, code, present) for code in range(len(readings.sites.values))), site
+        (_around(readings, code, present) for code in range(len(readings.program_ops.values))),
+        op_index,
     )
-    inner, sites = np.flatnonzero(around >= 0), len(readings.sites.values)
+    inner, op_count = np.flatnonzero(around >= 0), len(readings.program_ops.values)
     found = latest_before(
-        call[holders] * sites + site[holders],
+        call[holders] * op_count + op_index[holders],
         start[holders],
-        call[inner] * sites + around[inner],
+        call[inner] * op_count + around[inner],
         start[inner],
     )
     parent[inner] = np.append(holders, -1)[found]
 
-    blind = flagged((each is None for each in readings.instructions), site)
-    inner, tightest = np.flatnonzero(blind), np.full(len(site), NEVER)
-    for code in distinct(site[holders[blind[holders]]]).tolist():
-        own = holders[site[holders] == code]
+    blind = flagged((each is None for each in readings.instructions), op_index)
+    inner, tightest = np.flatnonzero(blind), np.full(len(op_index), NEVER)
+    for code in np.unique(op_index[holders[blind[holders]]]).tolist():
+        own = holders[op_index[holders] == code]
         holder = np.append(own, -1)[latest_before(call[own], start[own], call[inner], start[inner])]
         length = end[holder] - start[holder]
         fits = (holder >= 0) & (end[inner] <= end[holder]) & (length < tightest[inner])
@@ -50,10 +50,12 @@ def parents(readings: Readings, site: Codes, call: Ints, start: Ints, end: Ints)
 
 
 def _around(readings: Readings, code: int, present: set[int]) -> int:
-    """The site of the nearest caller that has events."""
-    instruction, program = readings.instructions[code], readings.sites.values[code].program
+    """The op index of the nearest caller that has events."""
+    instruction, program = readings.instructions[code], readings.program_ops.values[code].program
     while instruction and (instruction := readings.caller(program, instruction)):
-        if (found := readings.sites.index.get(ProgramOp(program, instruction.name), -1)) in present:
+        if (
+            found := readings.program_ops.index.get(ProgramOp(program, instruction.name), -1)
+        ) in present:
             return found
     return -1
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jaxinspect._analysis.context import Context
 from jaxinspect._model.events import HostSpan
-from jaxinspect._model.trace import NDArray
 
 KINDS = ("trace", "compile", "dispatch", "flatten", "wait", "transfer", "python")
 

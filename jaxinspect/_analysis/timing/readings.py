@@ -29,7 +29,8 @@ class Readings:
         self.programs = programs
         self.devices = Interned[Device]()
         self.device_stats: dict[int, dict[str, Stat]] = {}
-        self.sites = Interned[ProgramOp]()
+        self.program_ops = Interned[ProgramOp]()
+        """The ops that have events. An `op_index` is a position in this list."""
         self.tracks = Interned[Track]()
         self.texts = Interned[str]()
         self.calls: list[Calls] = []
@@ -61,7 +62,7 @@ class Readings:
     def device(self, trace: Trace, platform: str, ordinal: int) -> int:
         return self.devices.code(Device(trace.host, platform, ordinal))
 
-    def program_codes(self, trace: Trace, codes: Numbers, names: Sequence[ProgramName]) -> Codes:
+    def program_indices(self, trace: Trace, codes: Numbers, names: Sequence[ProgramName]) -> Codes:
         return spread((self._program(trace, name) for name in names), codes).astype(np.int32)
 
     def _program(self, trace: Trace, name: ProgramName) -> int:
@@ -75,37 +76,42 @@ class Readings:
             self.strangers.add(name.module or str(name.id))
         return found
 
-    def site_codes(self, program: Codes, op: Numbers, op_names: Sequence[str]) -> Codes:
+    def op_indices(self, program_index: Codes, op: Numbers, op_names: Sequence[str]) -> Codes:
         """-1 where the program or the op is."""
-        group, member = groups(program, op)
-        pairs = zip(program[member].tolist(), op[member].tolist(), strict=True)
-        sites = (
-            self.sites.code(ProgramOp(p, op_names[o])) if min(p, o) >= 0 else -1 for p, o in pairs
+        group, member = groups(program_index, op)
+        pairs = zip(program_index[member].tolist(), op[member].tolist(), strict=True)
+        indices = (
+            self.program_ops.code(ProgramOp(p, op_names[o])) if min(p, o) >= 0 else -1
+            for p, o in pairs
         )
-        return spread(sites, group).astype(np.int32)
+        return spread(indices, group).astype(np.int32)
 
     @property
     def instructions(self) -> list[Instruction | None]:
-        """Of each site; None without HLO."""
-        for site in self.sites.values[len(self._instructions) :]:
-            self._instructions.append(self.programs[site.program].static.by_name.get(site.op))
+        """Of each of `program_ops`; None without HLO."""
+        for program_op in self.program_ops.values[len(self._instructions) :]:
+            self._instructions.append(
+                self.programs[program_op.program].static.by_name.get(program_op.op)
+            )
         return self._instructions
 
-    def sketch(self, events: Events, site: Codes) -> None:
+    def sketch(self, events: Events, op_index: Codes) -> None:
         """Describe each op that has no HLO by one of its events."""
-        sites = self.sites.values
+        program_ops = self.program_ops.values
         bare = [program.static.module is None for program in self.programs]
-        new = flagged((bare[each.program] and each not in self.sketches for each in sites), site)
+        new = flagged(
+            (bare[each.program] and each not in self.sketches for each in program_ops), op_index
+        )
         if new.any():
             own = np.flatnonzero(new)
-            first = own[groups(site[own])[1]]
-            named = (sites[code] for code in site[first].tolist())
+            first = own[groups(op_index[own])[1]]
+            named = (program_ops[code] for code in op_index[first].tolist())
             self.sketches.update(zip(named, sketches(events.take(first)), strict=True))
 
     @property
     def described(self) -> list[Instruction | None]:
-        """Of each site: its instruction in the HLO, or else the one that its events spell out."""
-        found = (self.sketches.get(site) for site in self.sites.values)
+        """Of each of `program_ops`: its instruction, or without HLO what its events spell out."""
+        found = (self.sketches.get(each) for each in self.program_ops.values)
         pairs = zip(self.instructions, found, strict=True)
         return [each or (sketch.instruction if sketch else None) for each, sketch in pairs]
 
@@ -114,18 +120,18 @@ class Readings:
         attribution = self.programs[program].static.attribution
         return attribution.caller.get(attribution.parent[instruction])
 
-    def containers(self, site: Codes) -> Mask:
-        pairs = zip(self.described, self.sites.values, strict=True)
-        return flagged((is_container(each, named.op) for each, named in pairs), site)
+    def containers(self, op_index: Codes) -> Mask:
+        pairs = zip(self.described, self.program_ops.values, strict=True)
+        return flagged((is_container(each, named.op) for each, named in pairs), op_index)
 
-    def kinds(self, site: Codes) -> Codes:
+    def kinds(self, op_index: Codes) -> Codes:
         def kind(instruction: Instruction | None, name: str) -> Kind:
             if collective(instruction, name):
                 return Kind.COLLECTIVE
             return Kind.COPY if is_copy(instruction, name) else Kind.COMPUTE
 
-        pairs = zip(self.described, self.sites.values, strict=True)
-        return spread((kind(each, named.op) for each, named in pairs), site, 0).astype(np.int32)
+        pairs = zip(self.described, self.program_ops.values, strict=True)
+        return spread((kind(each, named.op) for each, named in pairs), op_index, 0).astype(np.int32)
 
     def launches(self, trace: Trace) -> tuple[Ints, Ints]:
         if self._launches is None or self._launches[0] is not trace:
@@ -141,12 +147,14 @@ class Readings:
         tracks = (self.tracks.code(Track(number, lane.name, lane.id)) for number, lane in pairs)
         return spread(tracks, group).astype(np.int32)
 
-    def add_calls(self, call: Ints, program: Codes, device: Codes, start: Ints, end: Ints) -> Codes:
+    def add_calls(
+        self, call: Ints, program_index: Codes, device: Codes, start: Ints, end: Ints
+    ) -> Codes:
         """Enter a call for each value of `call`, and return the numbers that they are given."""
         group, member = groups(call)
         before = sum(map(len, self.calls))
         bounds = least(group, start, len(member)), greatest(group, end, len(member))
-        self.calls.append(Calls(program[member], device[member], *bounds))
+        self.calls.append(Calls(program_index[member], device[member], *bounds))
         return (group + before).astype(np.int32)
 
     def add_ops(self, runs: OpRuns, track: Codes, busy: Mask, trace: int) -> None:
@@ -155,17 +163,19 @@ class Readings:
         self.add_spans(runs, track, busy, trace)
 
     def add_spans(self, runs: OpRuns, track: Codes, busy: Mask, trace: int) -> None:
-        sites, none = self.sites.values, np.full(len(runs), -1, np.int32)
+        program_ops, none = self.program_ops.values, np.full(len(runs), -1, np.int32)
         self.work.append(
             Work(
                 track=track,
                 device=runs.device,
-                name=self.texts.recode(runs.site, [site.op for site in sites]),
-                kind=self.kinds(runs.site),
+                name=self.texts.recode(runs.op_index, [each.op for each in program_ops]),
+                kind=self.kinds(runs.op_index),
                 start_ps=runs.start_ps,
                 end_ps=runs.end_ps,
-                program=spread((site.program for site in sites), runs.site).astype(np.int32),
-                site=runs.site,
+                program_index=spread((each.program for each in program_ops), runs.op_index).astype(
+                    np.int32
+                ),
+                op_index=runs.op_index,
                 busy=busy,
                 launch=none,
                 guessed=np.zeros(len(runs), np.bool_),

@@ -46,7 +46,8 @@ class Track(NamedTuple):
 class Calls(Columns):
     """One entry for each call of a program on a device."""
 
-    program: Codes
+    program_index: Codes
+    """Index into the report's programs."""
     device: Codes
     """Index into `Timing.devices`."""
     start_ps: Ints
@@ -57,8 +58,8 @@ class Calls(Columns):
 class OpRuns(Columns):
     """One entry for each execution of an op on a device."""
 
-    site: Codes
-    """Index into `Timing.sites`."""
+    op_index: Codes
+    """Index into `Timing.program_ops`."""
     device: Codes
     call: Codes
     """Index into `Timing.calls`."""
@@ -82,9 +83,10 @@ class Work(Columns):
     kind: Codes
     start_ps: Ints
     end_ps: Ints
-    program: Codes
-    """-1 if unknown, as is `site`."""
-    site: Codes
+    program_index: Codes
+    """Index into the report's programs, or -1 if unknown."""
+    op_index: Codes
+    """Index into `Timing.program_ops`, or -1 if unknown."""
     busy: Mask
     """False for a loop or call around other spans."""
     launch: Codes

@@ -9,17 +9,19 @@ from jaxinspect._model.trace import Codes, Ints, Mask
 
 
 def entry_steps(readings: Readings) -> tuple[list[int], list[bool]]:
-    """For each site, the place in the entry's schedule of the op or of its outermost loop or
+    """For each op index, the place in the entry's schedule of the op or of its outermost loop or
     branch, and whether it is in the entry itself. The place is -1 without HLO."""
     places: dict[int, dict[Instruction, int]] = {}
     steps, outermost = [], []
-    for site, instruction in zip(readings.sites.values, readings.instructions, strict=True):
-        top, module = instruction, readings.programs[site.program].static.module
-        if module and site.program not in places:
-            places[site.program] = _places(module.entry, {})
-        while top and top not in places[site.program]:
-            top = readings.caller(site.program, top)
-        steps.append(places[site.program][top] if top else -1)
+    for program_op, instruction in zip(
+        readings.program_ops.values, readings.instructions, strict=True
+    ):
+        top, module = instruction, readings.programs[program_op.program].static.module
+        if module and program_op.program not in places:
+            places[program_op.program] = _places(module.entry, {})
+        while top and top not in places[program_op.program]:
+            top = readings.caller(program_op.program, top)
+        steps.append(places[program_op.program][top] if top else -1)
         outermost.append(instruction is not None and top is instruction)
     return steps, outermost
 
@@ -34,7 +36,7 @@ def _places(computation: Computation, found: dict[Instruction, int]) -> dict[Ins
 
 
 def split_calls(
-    readings: Readings, site: Codes, fresh: Mask, new_run: Mask, *, ordered: bool
+    readings: Readings, op_index: Codes, fresh: Mask, new_run: Mask, *, ordered: bool
 ) -> Mask:
     """Which entries begin a call.
 
@@ -43,11 +45,11 @@ def split_calls(
     the order of the schedule.
     """
     steps, outermost = entry_steps(readings)
-    step, top = spread(steps, site), spread(outermost, site, 0) > 0
+    step, top = spread(steps, op_index), spread(outermost, op_index, 0) > 0
     begins = fresh.copy()
-    bounds = [*np.flatnonzero(fresh).tolist(), len(site)]
+    bounds = [*np.flatnonzero(fresh).tolist(), len(op_index)]
     for low, high in zip(bounds, bounds[1:], strict=False):  # noqa: RUF007
-        own = np.arange(low, high)[(site[low:high] >= 0) & new_run[low:high]]
+        own = np.arange(low, high)[(op_index[low:high] >= 0) & new_run[low:high]]
         if len(known := own[step[own] >= 0]):
             blocks = known[changes(step[known]) | top[known]]
             again = _repeats(step[blocks])
@@ -55,7 +57,7 @@ def split_calls(
             # Going back in the schedule finds the calls also of a trace that starts inside one.
             begins[blocks[back if ordered and back.sum() <= again.sum() else again]] = True
         elif len(own):
-            begins[own[site[own] == site[own[0]]][1:]] = True
+            begins[own[op_index[own] == op_index[own[0]]][1:]] = True
     return begins
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.tables.kernels import short_name
-from jaxinspect._analysis.timing.arrays import Columns, Interned, distinct
+from jaxinspect._analysis.timing.arrays import Columns, Interned
 from jaxinspect._analysis.timing.launches import launching_events
 from jaxinspect._analysis.timing.measure import Timing
 from jaxinspect._formats.trace.traces import cpu_plane
@@ -85,9 +85,9 @@ def timeline(traces: Sequence[Trace], timing: Timing, programs: Sequence[Program
         out.lanes.recode(calls.device, [(label, 0, "Programs", 0) for label in labels]),
         calls.start_ps,
         calls.end_ps,
-        out.names.recode(calls.program, [program.key for program in programs]),
+        out.names.recode(calls.program_index, [program.key for program in programs]),
         np.full(len(calls), _PROGRAM),
-        program=calls.program,
+        program=calls.program_index,
     )
     names = [short_name(text) for text in timing.texts]
     trials = timing.trials
@@ -106,8 +106,8 @@ def timeline(traces: Sequence[Trace], timing: Timing, programs: Sequence[Program
         work.end_ps,
         out.names.recode(work.name, names),
         np.where(work.busy, work.kind, _CONTROL),
-        program=work.program,
-        op=op_names.recode(work.site, [site.op for site in timing.sites]),
+        program=work.program_index,
+        op=op_names.recode(work.op_index, [each.op for each in timing.program_ops]),
         link=link,
     )
 
@@ -138,7 +138,7 @@ def _add_host(
         return np.full(len(own), -1)
     keep = ~events.named(lambda name: name.startswith(_NOISE))
     if cpu_plane(trace):
-        ops = {site.op for site in timing.sites}
+        ops = {each.op for each in timing.program_ops}
         keep &= ~events.named(ops.__contains__)
     # JAX marks a jitted call twice. The inner mark is the one that launches are matched to.
     jitted = events.named(lambda name: name.startswith("PjitFunction("))
@@ -177,7 +177,7 @@ def _annotations(events: Events, python: Mask) -> Mask:
         events.named(lambda n: n[:1] != "$" and _RUNTIME.match(n)) & python[events.lane]
     )
     asked, end = np.flatnonzero(found), events.end_ps
-    for lane in distinct(events.lane[asked]).tolist():
+    for lane in np.unique(events.lane[asked]).tolist():
         own, inner = holders[events.lane[holders] == lane], asked[events.lane[asked] == lane]
         own = own[np.argsort(events.start_ps[own], kind="stable")]
         reach = np.append(np.maximum.accumulate(end[own]), np.iinfo(np.int64).min)

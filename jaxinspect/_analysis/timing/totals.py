@@ -39,20 +39,20 @@ def _most_on_a_device(key: Numbers, device: Numbers, size: int) -> list[int]:
 
 
 def program_totals(calls: Calls, size: int) -> list[ProgramTime]:
-    counts = _most_on_a_device(calls.program, calls.device, size)
-    times = (sums(calls.program, calls.end_ps - calls.start_ps, size) / PS_PER_US).tolist()
+    counts = _most_on_a_device(calls.program_index, calls.device, size)
+    times = (sums(calls.program_index, calls.end_ps - calls.start_ps, size) / PS_PER_US).tolist()
     return [ProgramTime(*each) for each in zip(counts, times, strict=True)]
 
 
-def measured_ops(runs: OpRuns, sites: Sequence[ProgramOp]) -> dict[int, dict[str, OpTime]]:
+def measured_ops(runs: OpRuns, program_ops: Sequence[ProgramOp]) -> dict[int, dict[str, OpTime]]:
     """By program and name, the ops that have events."""
-    counts = _most_on_a_device(runs.site, runs.device, len(sites))
-    times = (sums(runs.site, runs.time_ps, len(sites)) / PS_PER_US).tolist()
-    own = (sums(runs.site, runs.self_ps, len(sites)) / PS_PER_US).tolist()
+    counts = _most_on_a_device(runs.op_index, runs.device, len(program_ops))
+    times = (sums(runs.op_index, runs.time_ps, len(program_ops)) / PS_PER_US).tolist()
+    own = (sums(runs.op_index, runs.self_ps, len(program_ops)) / PS_PER_US).tolist()
     found: dict[int, dict[str, OpTime]] = defaultdict(dict)
-    for site, *figures in zip(sites, counts, times, own, strict=True):
+    for program_op, *figures in zip(program_ops, counts, times, own, strict=True):
         if figures[0]:
-            found[site.program][site.op] = OpTime(*figures)
+            found[program_op.program][program_op.op] = OpTime(*figures)
     return found
 
 

@@ -21,27 +21,29 @@ def measure_tpu(
     readings: Readings, trace: Trace, plane: Plane, device: int, index: int, shift_ps: int
 ) -> None:
     modules = plane.part("XLA Modules")
-    ops, program, site, call = _identify(readings, trace, plane.part("XLA Ops"), modules)
+    ops, program_index, op_index, call = _identify(readings, trace, plane.part("XLA Ops"), modules)
     _add_empty_calls(readings, trace, modules, ops, device, shift_ps)
     if not len(ops):
         return
     devices = np.full(len(ops), device, np.int32)
     start, end = (times + shift_ps for times in _on_device_clock(ops))
-    parent = parents(readings, site, call, start, end)
-    numbers = readings.add_calls(call, program, devices, start, end)
-    runs = OpRuns(site, devices, numbers, start, end, end - start, self_times(parent, start, end))
+    parent = parents(readings, op_index, call, start, end)
+    numbers = readings.add_calls(call, program_index, devices, start, end)
+    runs = OpRuns(
+        op_index, devices, numbers, start, end, end - start, self_times(parent, start, end)
+    )
     leaves = np.bincount(parent + 1, minlength=len(ops) + 1)[1:] == 0
     readings.add_ops(runs, readings.track_codes(devices, ops), leaves, index)
 
     # Transfers in flight, from a `-start` to its `-done`. They are no op's time.
-    spans, _, site, _ = _identify(readings, trace, plane.part("Async XLA Ops"), modules)
+    spans, _, op_index, _ = _identify(readings, trace, plane.part("Async XLA Ops"), modules)
     if len(spans):
         devices = np.full(len(spans), device, np.int32)
         start = _moved(spans.start_ps, ops.start_ps, start)
         end = np.maximum(_moved(spans.end_ps, ops.end_ps, end), start)
-        runs = OpRuns(site, devices, devices, start, end, end - start, end - start)
+        runs = OpRuns(op_index, devices, devices, start, end, end - start, end - start)
         readings.add_spans(
-            runs, readings.track_codes(devices, spans), readings.kinds(site) > 0, index
+            runs, readings.track_codes(devices, spans), readings.kinds(op_index) > 0, index
         )
 
 
@@ -75,7 +77,7 @@ def _moved(times: Ints, plain: Ints, measured: Ints) -> Ints:
 
 def _programs(readings: Readings, trace: Trace, modules: Events) -> Codes:
     used, inverse = np.unique(modules.name, return_inverse=True)
-    return readings.program_codes(
+    return readings.program_indices(
         trace, inverse, [labelled(modules.names[n]) for n in used.tolist()]
     )
 
@@ -84,32 +86,34 @@ def _add_empty_calls(
     readings: Readings, trace: Trace, modules: Events, ops: Events, device: int, shift_ps: int
 ) -> None:
     """Calls in which no op ran."""
-    program = _programs(readings, trace, modules)
+    program_index = _programs(readings, trace, modules)
     first, last = np.searchsorted(ops.start_ps, [modules.start_ps, modules.end_ps + 1])
-    empty = np.flatnonzero((first == last) & (program >= 0))
+    empty = np.flatnonzero((first == last) & (program_index >= 0))
     at = modules.start_ps[empty] + shift_ps
-    readings.add_calls(empty, program[empty], np.full(len(empty), device, np.int32), at, at)
+    readings.add_calls(empty, program_index[empty], np.full(len(empty), device, np.int32), at, at)
 
 
 def _identify(
     readings: Readings, trace: Trace, ops: Events, modules: Events
 ) -> tuple[Events, Codes, Codes, Ints]:
-    """The events whose program is known, in order, with that program, their site and call."""
+    """The events whose program is known, in order, and each one's program, op and call."""
     ops = ops.take(np.argsort(ops.start_ps, kind="stable"))
     around = latest_before(
         np.zeros(len(modules)), modules.start_ps, np.zeros(len(ops)), ops.start_ps
     )
     codes, names = program_names(ops)
     outer = np.append(_programs(readings, trace, modules), np.int32(-1))[around]
-    program = np.where(codes >= 0, readings.program_codes(trace, codes, names), outer)
-    known = program >= 0
-    ops, program, around = ops.take(known), program[known], around[known]
+    program_index = np.where(codes >= 0, readings.program_indices(trace, codes, names), outer)
+    known = program_index >= 0
+    ops, program_index, around = ops.take(known), program_index[known], around[known]
     op_names = [match[1] if (match := _OP.match(name)) else name for name in ops.names]
-    site = readings.site_codes(program, ops.name, op_names)
-    readings.sketch(ops, site)
+    op_index = readings.op_indices(program_index, ops.name, op_names)
+    readings.sketch(ops, op_index)
     if not len(modules) and len(ops):
-        order = np.argsort(program, kind="stable")
-        fresh = np.append(True, np.diff(program[order]) != 0)
+        order = np.argsort(program_index, kind="stable")
+        fresh = np.append(True, np.diff(program_index[order]) != 0)
         single = np.ones(len(ops), np.bool_)
-        around[order] = np.cumsum(split_calls(readings, site[order], fresh, single, ordered=True))
-    return ops, program, site, groups(program, around)[0]
+        around[order] = np.cumsum(
+            split_calls(readings, op_index[order], fresh, single, ordered=True)
+        )
+    return ops, program_index, op_index, groups(program_index, around)[0]

@@ -1,8 +1,9 @@
 """Protobuf varints at many positions of one buffer, decoded together."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from jaxinspect._model.trace import Ints, NDArray
+from jaxinspect._model.trace import Ints
 
 _U = np.uint64
 _HIGH_BITS, _LOW_BITS, _ONES = (

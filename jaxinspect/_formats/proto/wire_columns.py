@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jaxinspect._formats.proto.wire import BYTES, VARINT
-from jaxinspect._model.trace import Mask, NDArray
+from jaxinspect._model.trace import Mask
 
 
 class Encoded(NamedTuple):

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jaxinspect._formats.limits import MAX_EVENT_STATS
 from jaxinspect._formats.proto.varints import Buffer
-from jaxinspect._model.trace import Codes, Events, Ints, Mask, NDArray, Stat
+from jaxinspect._model.trace import Codes, Events, Ints, Mask, Stat
 
 Positions = NDArray[np.uint32]
 

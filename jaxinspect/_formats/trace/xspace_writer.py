@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jaxinspect._formats.proto import wire
 from jaxinspect._formats.proto.wire import pack
@@ -14,7 +15,7 @@ from jaxinspect._formats.trace.trace_json import JsonPlane, read_json
 from jaxinspect._formats.trace.xspace import read_xspace
 from jaxinspect._formats.trace.xspace_events import batches
 from jaxinspect._model.code import Code
-from jaxinspect._model.trace import Codes, Ints, NDArray, Stat
+from jaxinspect._model.trace import Codes, Ints, Stat
 
 _METADATA = "/host:metadata"
 _INTEGER, _REFERENCE = 4, 7

@@ -109,7 +109,7 @@ def report(analysis: Analysis) -> Value:
 
 def _devices_by_program(analysis: Analysis) -> Counter[int]:
     calls, width = analysis.timing.calls, max(1, len(analysis.timing.devices))
-    pairs = np.unique(calls.program.astype(np.int64) * width + calls.device)
+    pairs = np.unique(calls.program_index.astype(np.int64) * width + calls.device)
     return Counter((pairs // width).tolist())
 
 
