@@ -1,6 +1,7 @@
 """Capturing a function as a user would."""
 
 import time
+from contextlib import contextmanager, suppress
 
 import jax
 
@@ -34,13 +35,24 @@ def warm(function, *args, **options):
     return captured(function, *args, **options)
 
 
+class OffTheClock(AssertionError):
+    pass
+
+
+@contextmanager
+def by_the_clock():
+    """Around the assertions that compare with the clock, which a busy machine can upset."""
+    try:
+        yield
+    except AssertionError as error:
+        raise OffTheClock(*error.args) from error
+
+
 def eventually(check, attempts=4):
-    """For a check that a busy machine can upset: the best of a few attempts counts."""
+    """Try again if an assertion under `by_the_clock` fails. Any other failure counts at once."""
     for _ in range(attempts - 1):
-        try:
+        with suppress(OffTheClock):
             return check()
-        except AssertionError:
-            continue
     return check()
 
 

@@ -48,10 +48,12 @@ def test_only_the_capture_imports_jax_and_nothing_pickle(imports):
     assert users("pickle", "tensorflow") == set()
 
 
-def test_private_jax_modules_are_named_in_one_file(project):
+def test_private_jax_modules_are_named_in_one_folder(project):
     files = (project / "jaxinspect").rglob("*.py")
-    naming = {path.name for path in files if re.search(r"jax\._src", path.read_text("utf-8"))}
-    assert naming == {"internals.py"}
+    naming = {
+        path.parent.name for path in files if re.search(r"jax\._src", path.read_text("utf-8"))
+    }
+    assert naming == {"jax_private"}
 
 
 def test_every_module_but_the_top_is_private(project):

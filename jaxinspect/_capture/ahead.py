@@ -7,14 +7,14 @@ from typing import Any
 
 import jax
 
-from jaxinspect._capture import internals
 from jaxinspect._capture.compiles.compile_log import log
-from jaxinspect._capture.internals import Lowering
+from jaxinspect._capture.environment import completed
+from jaxinspect._capture.jax_private.lowerings import Lowering, lowering_of
+from jaxinspect._capture.jax_private.names import hide_our_frames
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.programs import executables
 from jaxinspect._capture.programs.assignments import with_assignment
 from jaxinspect._capture.programs.catalogue import Catalogue
-from jaxinspect._capture.session import completed
 from jaxinspect._capture.target.compile import compile_traced
 from jaxinspect._capture.target.devices import parse_target
 from jaxinspect._errors import Error
@@ -50,7 +50,7 @@ def compile_only(
     notes = observer.notes
     try:
         with notes.attempt("Compile times are missing"):
-            internals.hide_our_frames()
+            hide_our_frames()
             log.observe(observer)
         if device is not None:
             compile_traced(jitted, args, kwargs, device, recording, notes)
@@ -67,7 +67,7 @@ def compile_only(
             raise Error("This backend does not expose its executables. Try target= instead.")
         lowering = None
         with notes.attempt("The jaxpr and StableHLO are missing"):
-            lowering = internals.lowering_of(lowered, traced.jaxpr)
+            lowering = lowering_of(lowered, traced.jaxpr)
         code = executables.code_of(executable, lowering)
         code = with_assignment(code, executable, Catalogue(), notes)
         if code.eager:  # It is what the user asked about, so no view should fold it.

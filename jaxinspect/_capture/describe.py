@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.backends import physical_aval
 
 _PREFIXES = {"bfloat": "bf", "float": "f", "uint": "u", "int": "s", "complex": "c"}
 
@@ -34,7 +34,7 @@ def size_bytes(aval: Any, sharding: Any = None) -> int | None:
     if not hasattr(aval, "shape") or not hasattr(aval, "dtype"):
         return None
     aval = getattr(aval, "inner_aval", aval)
-    physical = internals.physical_aval(aval)
+    physical = physical_aval(aval)
     shape = aval.shape if sharding is None else sharding.shard_shape(aval.shape)
     return int(math.prod(shape) * math.prod(physical.shape[aval.ndim :]) * physical.dtype.itemsize)
 

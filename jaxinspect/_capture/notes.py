@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from jaxinspect._capture.internals import Moved
+from jaxinspect._capture.jax_private.names import Moved
 from jaxinspect._errors import Error, describe, tolerate
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from jaxinspect._capture.internals import Slot
+from jaxinspect._capture.jax_private.names import Slot
 
 
 class Patches:

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import jaxinspect
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.monitoring import listener_lists
 
 DEFINE = "@jax.jit\ndef f(x):\n    y = x @ x\n    return jnp.sort(y)\nx = jnp.ones((32, 32))"
 
@@ -122,7 +122,7 @@ def test_a_capture_inside_the_cell_is_refused(shell):
 
 def test_reloading_and_unloading(shell):
     def hooks():
-        return sum(map(len, internals.listener_lists())), len(shell.input_transformers_cleanup)
+        return sum(map(len, listener_lists())), len(shell.input_transformers_cleanup)
 
     loaded = hooks()
     shell.run("%reload_ext jaxinspect")

@@ -10,7 +10,7 @@ from jax import lax
 from jax.experimental import checkify, io_callback
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from lines import line_of
-from running import captured, eventually, row_of, warm
+from running import by_the_clock, captured, eventually, row_of, warm
 
 import jaxinspect
 
@@ -199,7 +199,8 @@ def test_scopes_in_a_scan_body():
             for scope in ("product", "squash")
         )
         assert {row["calls"] for row in product} == {row["calls"] for row in squash} == {8}
-        assert product[0]["time_us"] > 0.5 * report.programs[0]["time_us"]
+        with by_the_clock():
+            assert product[0]["time_us"] > 0.5 * report.programs[0]["time_us"]
 
     eventually(check)
 

@@ -2,9 +2,11 @@
 
 import gc
 import os
+import pkgutil
 import subprocess
 import sys
 import threading
+import types
 import weakref
 
 import jax
@@ -15,20 +17,29 @@ import pytest
 from running import captured, warm
 
 import jaxinspect
-from jaxinspect._capture import internals, recorder
+from jaxinspect._capture import recorder
+from jaxinspect._capture.jax_private import frames, lowerings, names
+from jaxinspect._capture.jax_private.dispatch import (
+    PostHook,
+    callback_slots,
+    execute_slot,
+    post_hook_reset_slots,
+)
+from jaxinspect._capture.jax_private.monitoring import listener_lists
+from jaxinspect._capture.jax_private.profiler import profiler_is_busy, profiler_session_slot
 
 EVERYTHING = {"passes": True, "nans": True, "target": "cuda"}
 
 
 def state_of_jax():
-    slots = [internals.execute_slot(), internals.profiler_session_slot()]
-    slots += [*internals.post_hook_reset_slots(), *internals.callback_slots()]
+    slots = [execute_slot(), profiler_session_slot()]
+    slots += [*post_hook_reset_slots(), *callback_slots()]
     return (
         [getattr(*slot) for slot in slots],
-        [list(each) for each in internals.listener_lists()],
-        internals.PostHook().get(),
+        [list(each) for each in listener_lists()],
+        PostHook().get(),
         dict(jax.config.values),
-        internals.profiler_is_busy(),
+        profiler_is_busy(),
         list(sys.meta_path),
         list(recorder._active),
         dict(os.environ),
@@ -99,17 +110,31 @@ def test_the_code_may_start_a_profiler_of_its_own(tmp_path):
     ["_pjit_lower", "ProfilerSession", "ExecuteReplicated", "_scalar_listeners", "_backends"],
 )
 def test_a_private_name_that_has_moved_costs_only_its_part(name, monkeypatch):
-    f, x, find = jax.jit(step), jnp.ones((8, 8)), internals.find
+    f, x = jax.jit(step), jnp.ones((8, 8))
     f(x)
-
-    def without(module, path=""):
-        return find(module, path.replace(name, f"{name}_gone"))
-
-    monkeypatch.setattr(internals, "find", without)
+    without = types.SimpleNamespace(
+        resolve_name=lambda path: pkgutil.resolve_name(path.replace(name, f"{name}_gone"))
+    )
+    monkeypatch.setattr(names, "pkgutil", without)
     report = captured(jax.jit(lambda x: f(x) + 1), x)
-    assert any(f"{name}_gone" in note for note in report.notes)
+    assert any("has no jax._src" in note and name in note for note in report.notes)
     assert report.to_dict()["notes"] == report.notes
     assert len(report.programs) == 1
+
+
+def test_a_renamed_variable_in_one_of_jaxs_frames_gives_a_note(monkeypatch):
+    monkeypatch.setattr(frames, "_LOCALS_READ", [("pjit", {"_pjit_lower": "renamed"})])
+    frames.check_frames.cache_clear()
+    assert any("_pjit_lower()" in note for note in captured(jnp.ones, 3).notes)
+
+
+def test_a_cache_that_lists_its_entries_in_another_order_gives_a_note(monkeypatch):
+    functions = [jax.jit(step), jax.jit(lambda x: x + 1)]
+    for each in functions:
+        each(jnp.ones((2, 2)))
+    backwards = types.SimpleNamespace(get_referents=lambda cache: gc.get_referents(cache)[::-1])
+    monkeypatch.setattr(lowerings, "gc", backwards)
+    assert any("lowering cache" in note for note in captured(lambda: None).notes)
 
 
 def test_nested_and_concurrent_captures_are_refused_and_the_first_goes_on():
@@ -140,7 +165,7 @@ def test_an_interrupt_at_any_line_of_ours_leaves_jax_as_it_was():
     warm(f, x)
     before, watched = (
         state_of_jax(),
-        ("session.py", "recorder.py", "tracer.py", "calls.py", "patches.py"),
+        ("session.py", "observer.py", "recorder.py", "tracer.py", "calls.py", "patches.py"),
     )
 
     def run(interrupt_at):

@@ -4,7 +4,6 @@ import gc
 import time
 
 import pytest
-from running import eventually
 
 from jaxinspect._capture.watchers.time_budget import TimeBudget
 
@@ -22,16 +21,12 @@ def holders(report, size):
 
 def test_the_peak_of_results_that_are_deleted_before_the_end(shell):
     shell.run("f = jax.jit(lambda i: jnp.full(1 << 20, i, 'float32')); f(0);")
-
-    def check():
-        report = report_of(shell, "kept = [f(i) for i in range(16)]\ndel kept")
-        device = report.devices[0]
-        assert device["peak_bytes"] - device["start_bytes"] == pytest.approx(64 * MIB, rel=0.07)
-        assert device["end_bytes"] == pytest.approx(device["start_bytes"], abs=MIB)
-        assert device["estimated"]
-        assert report.programs[0]["total_bytes"] < 5 * MIB
-
-    eventually(check)
+    report = report_of(shell, "kept = [f(i) for i in range(16)]\ndel kept")
+    device = report.devices[0]
+    assert device["peak_bytes"] - device["start_bytes"] == pytest.approx(64 * MIB, rel=0.07)
+    assert device["end_bytes"] == pytest.approx(device["start_bytes"], abs=MIB)
+    assert device["estimated"]
+    assert report.programs[0]["total_bytes"] < 5 * MIB
 
 
 def work():

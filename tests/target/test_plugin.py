@@ -24,7 +24,10 @@ SCRIPT = """
 import json, pathlib, sys, jax, jax.numpy as jnp
 from jax.experimental import topologies
 from jaxinspect._capture.programs import catalogue
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.lowerings import bytecode_of
+from jaxinspect._capture.jax_private.compiling import compile_options
+from jaxinspect._capture.jax_private.compiling import compile_without_loading
+from jaxinspect._capture.jax_private.lowerings import lowering_of
 from jaxinspect._formats.hlo.from_proto import module_identity, split_hlo_proto
 from jaxinspect._formats.hlo.from_proto import read_assignment, read_module
 from jaxinspect._model.trace import EmbeddedModule
@@ -32,7 +35,7 @@ from jaxinspect._model.trace import EmbeddedModule
 config, folder = sys.argv[1:]
 topology = topologies.get_topology_desc(platform="cuda", target_config=config, topology="1x1x1")
 devices = list(topology.devices)
-options = internals.compile_options(devices, xla_dump_to=folder, xla_dump_hlo_as_proto=True)
+options = compile_options(devices, xla_dump_to=folder, xla_dump_hlo_as_proto=True)
 
 def step(x, scale):
     return jnp.tanh(x * scale).sum(0)
@@ -41,9 +44,9 @@ cases = [(64, 2.5), (96, 2.5), (64, 3.5)]
 executables = []
 for side, scale in cases:
     traced = jax.jit(step, static_argnums=1).trace(jax.ShapeDtypeStruct((side, side), "f4"), scale)
-    module = internals.lowering_of(traced.lower(lowering_platforms=("cuda",)), None).module
-    bytecode = internals.bytecode_of(module)
-    executables.append(internals.compile_without_loading(bytecode, devices, options))
+    module = lowering_of(traced.lower(lowering_platforms=("cuda",)), None).module
+    bytecode = bytecode_of(module)
+    executables.append(compile_without_loading(bytecode, devices, options))
 
 protos = [catalogue.module_proto(each) for each in executables]
 dumped = [p.read_bytes() for p in pathlib.Path(folder).glob("*jit_step*after_optimizations.hlo.pb")]

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from lines import line_of
-from running import eventually
+from running import by_the_clock, eventually
 
 import jaxinspect
 
@@ -53,7 +53,8 @@ def test_a_callback_that_sleeps_50_ms_shows_50_ms(kind):
     def check():
         (row,) = captured(function, jnp.ones(8))[0].callbacks
         assert (row["kind"], row["calls"]) == (kind, 1)
-        assert row["time_us"] == pytest.approx(50_000, rel=0.1)
+        with by_the_clock():
+            assert row["time_us"] == pytest.approx(50_000, rel=0.1)
 
     eventually(check)
 
@@ -80,9 +81,10 @@ def test_one_large_op_takes_the_wall_time(function, make):
     def check():
         report, wall_us = captured(jitted, x)
         (program,) = report.programs
-        assert program["time_us"] == pytest.approx(wall_us, rel=0.15)
-        assert sum(row["self_us"] for row in report.ops) == pytest.approx(wall_us, rel=0.15)
-        assert next(iter(report.ops))["time_us"] > 0.7 * wall_us
+        with by_the_clock():
+            assert program["time_us"] == pytest.approx(wall_us, rel=0.15)
+            assert sum(row["self_us"] for row in report.ops) == pytest.approx(wall_us, rel=0.15)
+            assert next(iter(report.ops))["time_us"] > 0.7 * wall_us
 
     eventually(check)
 
@@ -98,11 +100,12 @@ def test_the_dominant_op_and_its_line_get_the_time():
     def check():
         report, wall_us = captured(jitted, x)
         (top, *others), hottest = report.ops, next(iter(report.lines))
-        assert (top["opcode"], top["line"]) == ("custom-call", line_of(model, "eigh"))
-        assert top["time_us"] == pytest.approx(wall_us, rel=0.15)
-        # The end marks of the fusions before it are written only once `eigh` has returned.
-        assert sum(row["time_us"] for row in others) < 0.2 * top["time_us"]
-        assert hottest["line"] == top["line"]
+        with by_the_clock():
+            assert (top["opcode"], top["line"]) == ("custom-call", line_of(model, "eigh"))
+            assert top["time_us"] == pytest.approx(wall_us, rel=0.15)
+            # The end marks of the fusions before it are written only once `eigh` has returned.
+            assert sum(row["time_us"] for row in others) < 0.2 * top["time_us"]
+            assert hottest["line"] == top["line"]
 
     eventually(check)
 
@@ -117,8 +120,9 @@ def test_a_thread_pool_op_does_not_take_the_time_of_a_callback_after_it():
     def check():
         report, wall_us = captured(jitted, x)
         (callback,) = report.callbacks
-        assert callback["time_us"] == pytest.approx(50_000, rel=0.1)
-        assert sum(row["self_us"] for row in report.ops) == pytest.approx(wall_us, rel=0.1)
+        with by_the_clock():
+            assert callback["time_us"] == pytest.approx(50_000, rel=0.1)
+            assert sum(row["self_us"] for row in report.ops) == pytest.approx(wall_us, rel=0.1)
 
     eventually(check)
 
@@ -130,9 +134,10 @@ def test_a_loop_of_thread_pool_ops_takes_the_wall_time():
     def check():
         report, wall_us = captured(jitted, x)
         loop = next(row for row in report.ops if row["opcode"] == "while")
-        assert loop["time_us"] == pytest.approx(wall_us, rel=0.15)
-        assert loop["self_us"] < 0.15 * loop["time_us"]
-        assert sum(row["self_us"] for row in report.ops) == pytest.approx(wall_us, rel=0.15)
+        with by_the_clock():
+            assert loop["time_us"] == pytest.approx(wall_us, rel=0.15)
+            assert loop["self_us"] < 0.15 * loop["time_us"]
+            assert sum(row["self_us"] for row in report.ops) == pytest.approx(wall_us, rel=0.15)
 
     eventually(check)
 
@@ -151,8 +156,9 @@ def test_steps_take_as_long_as_their_annotations():
                     time.sleep(0.1 if step == 5 else 0.02)
                 walls[step] = (time.perf_counter() - start) * 1e6
         steps = list(report.steps)
-        assert {row["step"]: row["time_us"] for row in steps} == pytest.approx(walls, rel=0.05)
-        assert steps[0]["step"] == 5
-        assert all(0 < row["device_us"] < row["time_us"] - 19_000 for row in steps)
+        with by_the_clock():
+            assert {row["step"]: row["time_us"] for row in steps} == pytest.approx(walls, rel=0.05)
+            assert steps[0]["step"] == 5
+            assert all(0 < row["device_us"] < row["time_us"] - 19_000 for row in steps)
 
     eventually(check)

@@ -10,15 +10,30 @@ import threading
 import time
 import weakref
 from collections import deque
-from contextlib import suppress
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, Protocol
 
-from jaxinspect._capture import internals
 from jaxinspect._capture.compiles import recompile
 from jaxinspect._capture.compiles.signature import Call, Signature, call_of, signature_of
-from jaxinspect._capture.internals import Lowering, Stack
+from jaxinspect._capture.jax_private.frames import (
+    JaxFrames,
+    cached_calls,
+    failed_equation,
+    read_frames,
+)
+from jaxinspect._capture.jax_private.jaxprs import ffi_call_frames
+from jaxinspect._capture.jax_private.lowerings import Lowering, cached_lowerings, lowered_name
+from jaxinspect._capture.jax_private.monitoring import (
+    CACHE_HIT_EVENT,
+    STAGE_EVENTS,
+    cache_settings,
+    listener_lists,
+    persistent_cache_is_on,
+    persistent_cache_min_seconds,
+    persistent_cache_takes_callbacks,
+)
+from jaxinspect._capture.jax_private.names import JAX_SOURCE
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.programs import executables, extract
 from jaxinspect._capture.stack import outwards, raised_at, user_line
@@ -32,7 +47,7 @@ SIGNATURES_KEPT = 8
 _DIAGNOSTIC_LINE = re.compile(r'([^\s"(]+\.py)"?:(\d+):\d+')
 
 
-class Observer(Protocol):
+class CompileListener(Protocol):
     notes: Notes
 
     def stage_ended(self, stage: str, seconds: float) -> None: ...
@@ -63,7 +78,7 @@ class _Thread(threading.local):
 
 class CompileLog:
     def __init__(self) -> None:
-        self.observers: list[Observer] = []
+        self.observers: list[CompileListener] = []
         self.thread = _Thread()
         self.last_active = 0.0
         """When a stage last began or ended; infinite while one runs."""
@@ -77,7 +92,7 @@ class CompileLog:
         """Listen until every holder has let go."""
         with self._lock:
             self._holders.add(holder)
-            for listeners, ours in zip(internals.listener_lists(), self._listeners(), strict=True):
+            for listeners, ours in zip(listener_lists(), self._listeners(), strict=True):
                 if ours not in listeners:
                     listeners.append(ours)
 
@@ -86,16 +101,16 @@ class CompileLog:
             self._holders.discard(holder)
             if self._holders:
                 return
-            for listeners, ours in zip(internals.listener_lists(), self._listeners(), strict=True):
+            for listeners, ours in zip(listener_lists(), self._listeners(), strict=True):
                 if ours in listeners:
                     listeners.remove(ours)
             self.thread, self.last_active = _Thread(), 0.0
 
-    def observe(self, observer: Observer) -> None:
+    def observe(self, observer: CompileListener) -> None:
         self.observers = [*self.observers, observer]
         self.hold(observer)
 
-    def stop_observing(self, observer: Observer) -> None:
+    def stop_observing(self, observer: CompileListener) -> None:
         self.observers = [each for each in self.observers if each is not observer]
         self.release(observer)
 
@@ -107,17 +122,17 @@ class CompileLog:
         return self._started, self._ended, self._happened
 
     def _started(self, event: str, value: float, **details: Any) -> None:
-        if (stage := internals.STAGE_EVENTS.get(event)) and not self.thread.muted:
+        if (stage := STAGE_EVENTS.get(event)) and not self.thread.muted:
             self.thread.open.append([stage, 0.0])
             self.thread.cache_hit = False
             self.last_active = float("inf")
 
     def _happened(self, event: str, **details: Any) -> None:
-        if event == internals.CACHE_HIT_EVENT:
+        if event == CACHE_HIT_EVENT:
             self.thread.cache_hit = True
 
     def _ended(self, event: str, start: float, end: float, **details: Any) -> None:
-        stage = internals.STAGE_EVENTS.get(event)
+        stage = STAGE_EVENTS.get(event)
         if stage is None or self.thread.muted:
             return
         running = self.thread.open
@@ -131,14 +146,14 @@ class CompileLog:
             for observer in self.observers:
                 observer.stage_ended(stage, end - start - inside)
             if stage == "compile" or not running:
-                name = internals.function_name(str(details.get("fun_name", "")))
+                name = lowered_name(str(details.get("fun_name", "")))
                 self._record(stage, name, start, end - start, sys._getframe(1))
         for observer in self.observers:
             for line in notes.lines:
                 observer.notes.add(line)
 
     def _record(self, stage: str, name: str, start: float, took: float, frame: FrameType) -> None:
-        stack = internals.read_stack(frame)
+        stack = read_frames(frame)
         error = _stage_error(frame)
         waiting = self.thread.earlier
         earlier = waiting.pop(name, None)
@@ -168,9 +183,9 @@ class CompileLog:
             observer.compiled(compilation, earlier.start, stack.executable, lowering)
 
     def _explain(
-        self, compilation: Compilation, lowering: Lowering, stack: Stack, call: Call | None
+        self, compilation: Compilation, lowering: Lowering, stack: JaxFrames, call: Call | None
     ) -> None:
-        if (settings := internals.settings()) != self._settings:
+        if (settings := cache_settings()) != self._settings:
             self._settings = settings
         signature = signature_of(
             lowering, call=call, transformed=stack.transformed, settings=self._settings
@@ -191,14 +206,14 @@ class CompileLog:
     def _before_we_listened(self, name: str) -> list[Signature]:
         found = [
             each
-            for each in internals.cached_lowerings()
+            for each in cached_lowerings()
             if each.executable is not None
             and each.computation not in self._seen
             and each.name == name
         ]
         found, calls = found[-SIGNATURES_KEPT:], {}
-        with suppress(Exception):  # The arguments' types alone explain most recompiles.
-            calls = internals.cached_calls({id(each.jaxpr) for each in found}) if found else {}
+        with self.observers[0].notes.attempt("Recompiles are explained by argument types alone"):
+            calls = cached_calls({id(each.jaxpr) for each in found}) if found else {}
         return [
             signature_of(each, call=call_of(seen[0]), settings=self._settings | seen[1])
             if (seen := calls.get(id(each.jaxpr)))
@@ -209,11 +224,11 @@ class CompileLog:
     def _read_cache(self, compilation: Compilation, lowering: Lowering | None) -> None:
         if self.thread.cache_hit:
             compilation.cache = "hit"
-        elif internals.persistent_cache_is_on():
+        elif persistent_cache_is_on():
             compilation.cache = "miss"
-            least = internals.persistent_cache_min_seconds()
+            least = persistent_cache_min_seconds()
             callbacks = lowering is not None and lowering.host_callbacks
-            if callbacks and not internals.persistent_cache_takes_callbacks():
+            if callbacks and not persistent_cache_takes_callbacks():
                 compilation.cache_reason = "JAX never caches a program that has a host callback"
             elif (compilation.compile_us or 0) < least * 1e6:
                 compilation.cache_reason = (
@@ -222,12 +237,12 @@ class CompileLog:
                 )
 
 
-def _lowering(stack: Stack) -> Lowering | None:
+def _lowering(stack: JaxFrames) -> Lowering | None:
     if stack.computation is None:
         return None
     if stack.jaxpr is not None:
         return Lowering(stack.jaxpr, stack.computation)
-    same = (each for each in internals.cached_lowerings() if each.computation is stack.computation)
+    same = (each for each in cached_lowerings() if each.computation is stack.computation)
     return next(same, Lowering(None, stack.computation))
 
 
@@ -236,7 +251,7 @@ def _stage_error(frame: FrameType | None) -> BaseException | None:
     error = sys.exception()
     if error is None or error.__traceback__ is None:
         return None
-    while frame is not None and frame.f_code.co_filename.startswith(internals.JAX_SOURCE):
+    while frame is not None and frame.f_code.co_filename.startswith(JAX_SOURCE):
         if error.__traceback__.tb_frame is frame:
             return error
         frame = frame.f_back
@@ -244,12 +259,12 @@ def _stage_error(frame: FrameType | None) -> BaseException | None:
 
 
 def _describe_failure(
-    compilation: Compilation, stage: str, error: BaseException, stack: Stack
+    compilation: Compilation, stage: str, error: BaseException, stack: JaxFrames
 ) -> None:
     compilation.failed_stage = stage
     compilation.error = describe(error, limit=2000)
     named = [(file, int(line)) for file, line in _DIAGNOSTIC_LINE.findall(str(error))]
-    frames = [*raised_at(error.__traceback__), *named, *internals.failed_equation(error)]
+    frames = [*raised_at(error.__traceback__), *named, *failed_equation(error)]
     if (place := user_line(frames))[0] is not None:
         compilation.file, compilation.line = place
     if stack.jaxpr is not None:
@@ -258,7 +273,7 @@ def _describe_failure(
         compilation.stablehlo = extract.stablehlo_text(stack.module)
         target = re.search(r"(?:for|to) ['\"]?(\w+)['\"]? on (?:a )?platform", str(error))
         if target and stack.jaxpr is not None:
-            place = user_line(internals.ffi_call_frames(stack.jaxpr, target[1]))
+            place = user_line(ffi_call_frames(stack.jaxpr, target[1]))
             if place[0] is not None:
                 compilation.file, compilation.line = place
 

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxinspect import _units
-from jaxinspect._capture import internals
-from jaxinspect._capture.internals import Lowering
+from jaxinspect._capture.jax_private.compiling import compile_once_more
+from jaxinspect._capture.jax_private.lowerings import Lowering
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.patches import Patches
 from jaxinspect._capture.watchers.tracer import Tracer
@@ -50,7 +50,7 @@ def record_passes(record: ProgramRecord, lowering: Lowering, executable: Any, no
     steps = _traced_steps(lowering, devices)
     with tempfile.TemporaryDirectory(prefix="jaxinspect-") as folder:
         dump = {"xla_dump_to": folder, "xla_dump_hlo_as_text": True, "xla_dump_hlo_pass_re": ".*"}
-        internals.compile_again(lowering, devices, **dump)
+        compile_once_more(lowering, devices, **dump)
         files = _pass_files(Path(folder))
         if not steps:
             notes.add(
@@ -109,7 +109,7 @@ def _traced_steps(lowering: Lowering, devices: list[Any]) -> list[_Step]:
     try:
         tracer.install(patches)
         tracer.start()
-        internals.compile_again(lowering, devices)
+        compile_once_more(lowering, devices)
         tracer.stop()
     finally:
         patches.undo()

@@ -7,8 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from jaxinspect._capture import describe, internals
-from jaxinspect._capture.internals import Lowering, Stack
+from jaxinspect._capture import describe
+from jaxinspect._capture.jax_private.dispatch import primitive_parameters
+from jaxinspect._capture.jax_private.frames import JaxFrames
+from jaxinspect._capture.jax_private.jaxprs import is_jaxpr
+from jaxinspect._capture.jax_private.lowerings import Lowering
 
 
 @dataclass(frozen=True)
@@ -66,12 +69,12 @@ def _hash(value: Any) -> int | None:
         return None
 
 
-def call_of(stack: Stack) -> Call | None:
+def call_of(stack: JaxFrames) -> Call | None:
     function = stack.function
     if function is None:
         return None
     statics = stack.statics or {}
-    if (parameters := internals.primitive_parameters(function)) is not None:
+    if (parameters := primitive_parameters(function)) is not None:
         statics = {name: value for name, value in parameters.items() if not _holds_code(value)}
     inner = function
     while isinstance(inner, functools.partial):
@@ -90,7 +93,7 @@ def call_of(stack: Stack) -> Call | None:
 
 def _holds_code(value: Any) -> bool:
     items = value if isinstance(value, tuple) else (value,)
-    return any(map(internals.is_jaxpr, items))
+    return any(map(is_jaxpr, items))
 
 
 def signature_of(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.compiling import compile_once_more
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.programs import executables
 from jaxinspect._capture.programs.catalogue import Catalogue
@@ -44,7 +44,7 @@ def _compiled_again(code: Code, executable: Any) -> tuple[bytes, bytes | None]:
     if len(devices) != lowering.devices:
         raise Error("It spans several processes, and one cannot compile it alone.")
     with tempfile.TemporaryDirectory(prefix="jaxinspect-") as folder:
-        internals.compile_again(lowering, devices, xla_dump_to=folder, xla_dump_hlo_as_proto=True)
+        compile_once_more(lowering, devices, xla_dump_to=folder, xla_dump_hlo_as_proto=True)
         dumped = read_dump(Path(folder).iterdir(), lambda share: None).programs
     for each in (record.code for record in dumped):
         if each.module_name == code.module_name and each.hlo_proto and each.assignment_proto:

@@ -17,7 +17,13 @@ from typing import Any
 
 import jax
 
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.lowerings import cached_lowerings
+from jaxinspect._capture.jax_private.names import Moved
+from jaxinspect._capture.jax_private.profiler import (
+    profiler_is_busy,
+    profiler_session_slot,
+    without_tensorflow_hook,
+)
 from jaxinspect._capture.programs import executables
 from jaxinspect._formats.hlo.from_proto import module_identity, split_hlo_proto
 from jaxinspect._formats.proto.schema import messages
@@ -78,13 +84,13 @@ class Catalogue:
 
 def live_modules() -> list[EmbeddedModule]:
     """Empty if another profiler is running, or if the modules hold large constants."""
-    if internals.profiler_is_busy() or _constants_bytes() > CONSTANTS_BYTES:
+    if profiler_is_busy() or _constants_bytes() > CONSTANTS_BYTES:
         return []
     options = jax.profiler.ProfileOptions()
     options.python_tracer_level = options.host_tracer_level = 0
     options.enable_hlo_proto = True
-    with internals.without_tensorflow_hook():
-        data = getattr(*internals.profiler_session_slot())(options).stop()
+    with without_tensorflow_hook():
+        data = getattr(*profiler_session_slot())(options).stop()
     return list(read_xspace(bytes(data)).modules())
 
 
@@ -129,6 +135,6 @@ def _steady_id(executable: Any) -> int | None:
 
 
 def _constants_bytes() -> int:
-    with suppress(internals.Moved):
-        return sum(each.constants_bytes for each in internals.cached_lowerings())
+    with suppress(Moved):
+        return sum(each.constants_bytes for each in cached_lowerings())
     return 0

@@ -9,8 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from jaxinspect._capture import internals
-from jaxinspect._capture.internals import Lowering
+from jaxinspect._capture.jax_private.backends import clients
+from jaxinspect._capture.jax_private.lowerings import Lowering, cached_lowerings, lowered_name
+from jaxinspect._capture.jax_private.names import Moved
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.programs import extract
 from jaxinspect._model.code import Code
@@ -52,7 +53,7 @@ def compiled(executable: Any, lowering: Lowering | None, cache: str) -> None:
 
 def live() -> list[Any]:
     """Newest first."""
-    return [each for client in internals.clients() for each in client.live_executables()]
+    return [each for client in clients() for each in client.live_executables()]
 
 
 def module_name(executable: Any) -> str:
@@ -72,9 +73,9 @@ def named(names: Collection[str]) -> dict[str, list[Any]]:
     """
     candidates, hints = live(), {}
     if any(facts(each).module_name is None for each in candidates):
-        with suppress(internals.Moved):
-            hints = {id(each.executable): each.name for each in internals.cached_lowerings()}
-    likely = {_letters(internals.function_name(name)) for name in names}
+        with suppress(Moved):
+            hints = {id(each.executable): each.name for each in cached_lowerings()}
+    likely = {_letters(lowered_name(name)) for name in names}
     found: dict[str, list[Any]] = defaultdict(list)
     for executable in candidates:
         hint = hints.get(id(executable))
@@ -99,7 +100,7 @@ def was_loaded(executable: Any) -> bool | None:
 def lowering_for(executable: Any) -> Lowering | None:
     reference = facts(executable).computation
     computation = reference() if reference else None
-    for each in internals.cached_lowerings():
+    for each in cached_lowerings():
         if each.computation is computation or each.executable is executable:
             return each
     return None if computation is None else Lowering(None, computation)

@@ -5,8 +5,11 @@ import inspect
 import re
 from typing import Any
 
-from jaxinspect._capture import internals
-from jaxinspect._capture.internals import Lowering
+from jaxinspect._capture.jax_private.backends import platform_of
+from jaxinspect._capture.jax_private.jaxprs import all_jaxprs, opened, pmapped_name
+from jaxinspect._capture.jax_private.lowerings import Lowering, hlo_proto_of
+from jaxinspect._capture.jax_private.monitoring import persistent_cache_is_on
+from jaxinspect._capture.jax_private.names import JAX_SOURCE, JAX_VERSION
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.programs import jaxpr_facts
 from jaxinspect._formats.hlo.codes import function_name
@@ -39,14 +42,14 @@ def is_eager(lowering: Lowering) -> bool:
     """Whether it is one of JAX's own functions, which the user did not wrap in a `jit`."""
     if not _is_jaxs(definition(lowering)[0] or "", lowering.name):
         return False
-    equations = () if lowering.jaxpr is None else internals.opened(lowering.jaxpr)[0].eqns
+    equations = () if lowering.jaxpr is None else opened(lowering.jaxpr)[0].eqns
     wraps = (each.primitive.name == "jit" and each.params["name"] for each in equations)
     return lowering.name not in wraps
 
 
 def _is_jaxs(file: str, name: str) -> bool:
     """A loop outside `jit` is the user's work all the same, as is what these modules wrap."""
-    inside = file.removeprefix(internals.JAX_SOURCE)
+    inside = file.removeprefix(JAX_SOURCE)
     return inside != file and name not in _CONTROL_FLOW and not _WRAPPERS.search(inside)
 
 
@@ -67,7 +70,7 @@ def from_lowering(lowering: Lowering, notes: Notes) -> Code:
         code.stablehlo = stablehlo_text(lowering.module)
         code.files = [_unescape(file) for file in dict.fromkeys(_FILE.findall(code.stablehlo))]
     with notes.attempt("its unoptimized HLO is missing"):
-        code.unoptimized_proto = without_large_literals(internals.hlo_proto_of(lowering.module))
+        code.unoptimized_proto = without_large_literals(hlo_proto_of(lowering.module))
     with notes.attempt("its arguments are missing"):
         code.arguments, code.results = (
             jaxpr_facts.arguments(lowering),
@@ -81,9 +84,9 @@ def from_lowering(lowering: Lowering, notes: Notes) -> Code:
     else:
         with notes.attempt("its jaxpr is missing"):
             code.jaxpr = jaxpr_text(lowering.jaxpr)
-            code.name = internals.pmapped_name(lowering.jaxpr) or code.name
-            jaxprs = internals.all_jaxprs(lowering.jaxpr)
-            code.equations = sum(len(internals.opened(each)[0].eqns) for each in jaxprs)
+            code.name = pmapped_name(lowering.jaxpr) or code.name
+            jaxprs = all_jaxprs(lowering.jaxpr)
+            code.equations = sum(len(opened(each)[0].eqns) for each in jaxprs)
             code.constants = jaxpr_facts.constants(lowering.jaxpr)
             code.batched_conds = jaxpr_facts.batched_conds(lowering.jaxpr)
     return code
@@ -99,7 +102,7 @@ def from_executable(
         if not notes.lines:
             code.notes.append("JAX no longer has its jaxpr, StableHLO or argument names.")
     with notes.attempt("its optimized HLO is missing"):
-        code.platform = internals.platform_of(executable.client)
+        code.platform = platform_of(executable.client)
         code.devices = code.devices or len(executable.local_devices())
         module = executable.hlo_modules()[0]
         code.module_name = module.name
@@ -116,7 +119,7 @@ def from_executable(
         code.assignment_proto = bytes(stats.serialized_buffer_assignment_proto) or None
     with notes.attempt("its source lines are unchecked"):
         code.check_lines = "cached"
-        if cache in ("miss", "off") or (cache is None and not internals.persistent_cache_is_on()):
+        if cache in ("miss", "off") or (cache is None and not persistent_cache_is_on()):
             code.check_lines = usual_line_check()
     if code.eager:
         code.check_lines, code.files = "eager", []
@@ -126,7 +129,7 @@ def from_executable(
 
 def usual_line_check() -> str | None:
     """Older JAX gives the ops of its own jitted functions the line of their first caller ever."""
-    return "inlined" if internals.VERSION < (0, 10) else None
+    return "inlined" if JAX_VERSION < (0, 10) else None
 
 
 def memory_stats(stats: Any) -> MemoryStats:

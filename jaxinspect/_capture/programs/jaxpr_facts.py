@@ -5,8 +5,16 @@ import inspect
 from collections import deque
 from typing import Any
 
-from jaxinspect._capture import describe, internals
-from jaxinspect._capture.internals import Lowering, Operand
+from jaxinspect._capture import describe
+from jaxinspect._capture.jax_private.jaxprs import (
+    CALLBACK_PRIMITIVES,
+    all_jaxprs,
+    made_by_cond,
+    opened,
+    python_frames,
+)
+from jaxinspect._capture.jax_private.lowerings import Lowering, Operand
+from jaxinspect._capture.jax_private.names import JAX_SOURCE
 from jaxinspect._capture.sources import label
 from jaxinspect._capture.stack import Place, user_line
 from jaxinspect._model.code import Argument, BatchedCond, Callback, Constant, SourceLine
@@ -45,15 +53,15 @@ def effects(lowering: Lowering) -> list[str]:
 def constants(jaxpr: Any) -> list[Constant]:
     """The arrays that were closed over, largest first, each with the first line that uses it."""
     found: dict[int, Constant] = {}
-    for closed in internals.all_jaxprs(jaxpr):
-        inner, values = internals.opened(closed)
+    for closed in all_jaxprs(jaxpr):
+        inner, values = opened(closed)
         known = dict(zip(map(id, inner.constvars), values, strict=False))
         for equation in inner.eqns:
             for variable in equation.invars:
                 value = getattr(variable, "val", known.get(id(variable)))
                 if value is None or id(value) in found or not getattr(variable.aval, "shape", ()):
                     continue
-                place = user_line(internals.python_frames(equation.source_info))
+                place = user_line(python_frames(equation.source_info))
                 size = describe.size_bytes(variable.aval) or 0
                 found[id(value)] = Constant(describe.shape_text(variable.aval), size, *place)
     return sorted(found.values(), key=lambda constant: -constant.size_bytes)
@@ -62,17 +70,17 @@ def constants(jaxpr: Any) -> list[Constant]:
 def batched_conds(jaxpr: Any) -> list[BatchedCond]:
     """JAX stops the gradient of each branch's operands, runs the branch in line, and selects."""
     found: dict[Place, dict[Place, None]] = {}
-    for closed in internals.all_jaxprs(jaxpr):
+    for closed in all_jaxprs(jaxpr):
         cond, masking = None, False
-        for equation in internals.opened(closed)[0].eqns:
+        for equation in opened(closed)[0].eqns:
             name = equation.primitive.name
             if name in ("stop_gradient", "select_n") or cond is not None:
-                frames = list(internals.python_frames(equation.source_info))
-                if name == "stop_gradient" and internals.made_by_cond(frames):
+                frames = list(python_frames(equation.source_info))
+                if name == "stop_gradient" and made_by_cond(frames):
                     cond, masking = user_line(frames), True
-                elif name == "select_n" and internals.made_by_cond(frames):
+                elif name == "select_n" and made_by_cond(frames):
                     cond, masking = cond if masking else None, False
-                elif cond is not None and not internals.made_by_cond(frames):
+                elif cond is not None and not made_by_cond(frames):
                     found.setdefault(cond, {})[user_line(frames)] = None
     return [
         BatchedCond(file, line, [SourceLine(f, n) for f, n in branches if f and n])
@@ -88,10 +96,10 @@ def callbacks(lowering: Lowering) -> list[Callback]:
 def callback_sites(jaxpr: Any) -> list[str]:
     """Such as `debug_print at Cell 3:7`."""
     found = []
-    for closed in internals.all_jaxprs(jaxpr):
-        for equation in internals.opened(closed)[0].eqns:
-            if (name := equation.primitive.name) in internals.CALLBACK_PRIMITIVES:
-                file, line = user_line(internals.python_frames(equation.source_info))
+    for closed in all_jaxprs(jaxpr):
+        for equation in opened(closed)[0].eqns:
+            if (name := equation.primitive.name) in CALLBACK_PRIMITIVES:
+                file, line = user_line(python_frames(equation.source_info))
                 given = equation.params.get("callback")
                 function = _callback(given).function if given else None
                 place = f" at {label(file)}:{line}" if file else ""
@@ -123,7 +131,7 @@ def _callback(wrapper: Any) -> Callback:
 
 
 def _is_jax(function: Any) -> bool:
-    return bool(function.__code__.co_filename.startswith(internals.JAX_SOURCE))
+    return bool(function.__code__.co_filename.startswith(JAX_SOURCE))
 
 
 def _name(function: Any) -> str:

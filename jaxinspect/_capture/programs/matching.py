@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.backends import clients
+from jaxinspect._capture.jax_private.monitoring import persistent_cache_is_on
 from jaxinspect._capture.programs import executables
 from jaxinspect._capture.programs.catalogue import Catalogue
 from jaxinspect._formats.trace.aliases import fitting
@@ -38,9 +39,7 @@ class Matches:
 
 def ids_may_be_foreign() -> bool:
     """Whether the code's programs may come from the CPU's persistent cache."""
-    return internals.persistent_cache_is_on() and all(
-        client.platform == "cpu" for client in internals.clients()
-    )
+    return persistent_cache_is_on() and all(client.platform == "cpu" for client in clients())
 
 
 def match(traces: Sequence[RawTrace], ran: Sequence[Any], catalogue: Catalogue) -> Matches:
@@ -51,7 +50,7 @@ def match(traces: Sequence[RawTrace], ran: Sequence[Any], catalogue: Catalogue) 
 class _Matcher:
     def __init__(self, traces: Sequence[RawTrace], ran: Sequence[Any], catalogue: Catalogue):
         self._traces, self._ran, self._catalogue = traces, ran, catalogue
-        self._cached = internals.persistent_cache_is_on()
+        self._cached = persistent_cache_is_on()
         self._on_cpu: dict[ProgramName, set[bool]] = defaultdict(set)
         """For each name: whether its events are on the CPU. Both, if two platforms share it."""
         for raw in traces:

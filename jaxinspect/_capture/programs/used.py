@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jaxinspect import _units
-from jaxinspect._capture import internals
-from jaxinspect._capture.internals import Lowering
+from jaxinspect._capture.jax_private.lowerings import Lowering, cached_lowerings
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.programs import executables, matching
 from jaxinspect._capture.programs.catalogue import Catalogue
@@ -131,7 +130,7 @@ class UsedPrograms:
         """A program that only passes its arguments on leaves no op in the trace."""
         missing = set(names) - {member.read().name for member in self.members}
         if missing:
-            lowerings = [each for each in internals.cached_lowerings() if each.executable]
+            lowerings = [each for each in cached_lowerings() if each.executable]
             for name in sorted(missing):
                 named = {id(e.executable): e.executable for e in lowerings if e.name == name}
                 if len(named) == 1:

@@ -11,8 +11,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxinspect._capture import internals
-from jaxinspect._capture.replay.nans.blame import Evaluate
+from jaxinspect._capture.jax_private.backends import is_key
+from jaxinspect._capture.jax_private.jaxprs import (
+    CALLBACK_PRIMITIVES,
+    all_jaxprs,
+    bind_equation,
+    evaluate_jaxpr,
+    has_outer_effects,
+    nested_jaxprs,
+    opened,
+)
+
+Evaluate = Callable[[Sequence[Any]], Sequence[Any]]
 
 
 class Evaluator:
@@ -31,7 +41,7 @@ class Evaluator:
         """Equations that are alike share one function, as the layers of a model do."""
 
         def make() -> Evaluate:
-            function = jax.jit(lambda args: internals.bind(equation, args))
+            function = jax.jit(lambda args: bind_equation(equation, args))
             try:
                 key = (equation.primitive, tuple(equation.params.items()))
                 return self._functions.setdefault(key, function)
@@ -44,9 +54,9 @@ class Evaluator:
         """None if running it could have an effect."""
 
         def make() -> Evaluate | None:
-            if any(map(acts, internals.opened(jaxpr)[0].eqns)):
+            if any(map(acts, opened(jaxpr)[0].eqns)):
                 return None
-            return jax.jit(lambda args: internals.evaluate(jaxpr, args))
+            return jax.jit(lambda args: evaluate_jaxpr(jaxpr, args))
 
         return self._once(jaxpr, make)  # type: ignore[no-any-return]
 
@@ -64,17 +74,15 @@ class Evaluator:
 def _suits_numpy(array: Any) -> bool:
     if not isinstance(array, jax.Array):
         return True
-    return not internals.is_key(array.dtype) and len(array.sharding.device_set) == 1
+    return not is_key(array.dtype) and len(array.sharding.device_set) == 1
 
 
 def acts(equation: Any) -> bool:
     """A pure callback has no effect in JAX's eyes, but its Python function must not run again."""
-    nested = (
-        each for top in internals.nested_jaxprs(equation) for each in internals.all_jaxprs(top)
-    )
-    inside = (inner for each in nested for inner in internals.opened(each)[0].eqns)
-    return internals.has_outer_effects(equation) or any(map(is_callback, [equation, *inside]))
+    nested = (each for top in nested_jaxprs(equation) for each in all_jaxprs(top))
+    inside = (inner for each in nested for inner in opened(each)[0].eqns)
+    return has_outer_effects(equation) or any(map(is_callback, [equation, *inside]))
 
 
 def is_callback(equation: Any) -> bool:
-    return equation.primitive.name in internals.CALLBACK_PRIMITIVES
+    return equation.primitive.name in CALLBACK_PRIMITIVES

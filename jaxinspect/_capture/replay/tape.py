@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.dispatch import callback_slots
 from jaxinspect._capture.patches import Patches
 
 _Arrays = list[np.ndarray[Any, Any]]
@@ -19,7 +19,7 @@ class CallbackTape:
         self._played: dict[Any, _Arrays] = {}
 
     def install(self, patches: Patches) -> None:
-        for slot in internals.callback_slots():
+        for slot in callback_slots():
             patches.wrap(slot, self._wrap)
 
     def _wrap(self, original: Callable[..., Any]) -> Callable[..., Any]:

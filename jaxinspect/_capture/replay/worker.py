@@ -5,14 +5,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from jaxinspect._capture import internals
 from jaxinspect._capture.compiles.compile_log import log
+from jaxinspect._capture.jax_private.jaxprs import replay_settings
 
 T = TypeVar("T")
 
 
 def in_private(work: Callable[[], T], cancelled: threading.Event) -> T:
-    settings = internals.replay_settings()
+    settings = replay_settings()
 
     def run() -> T:
         log.thread.muted = True

@@ -9,8 +9,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from jaxinspect._capture import internals
-from jaxinspect._capture.internals import Lowering
+from jaxinspect._capture.jax_private.compiling import option_values
+from jaxinspect._capture.jax_private.lowerings import Lowering
+from jaxinspect._capture.jax_private.names import JAX_VERSION
 from jaxinspect._capture.target.devices import Device
 from jaxinspect._capture.target.process import Result, compile_in_child
 from jaxinspect._formats.hlo.from_proto import read_module
@@ -39,7 +40,7 @@ def compile_as_if_tuned(device: Device, lowerings: Sequence[Lowering]) -> list[R
         for at, result in enumerate(results)
         if device.platform == "cuda" and not _user_chose(lowerings[at]) and _spares_memory(result)
     ]
-    for options in _WAYS_TO_CUBLAS[1:] if internals.VERSION < (0, 10) else _WAYS_TO_CUBLAS:
+    for options in _WAYS_TO_CUBLAS[1:] if JAX_VERSION < (0, 10) else _WAYS_TO_CUBLAS:
         if not doubtful:
             break
         again = compile_in_child(device, [lowerings[at] for at in doubtful], **options)
@@ -52,7 +53,7 @@ def compile_as_if_tuned(device: Device, lowerings: Sequence[Lowering]) -> list[R
 
 
 def _user_chose(lowering: Lowering) -> bool:
-    given = internals.option_values(lowering, {})["overrides"]
+    given = option_values(lowering, {})["overrides"]
     return any(options.keys() & given for options in _WAYS_TO_CUBLAS)
 
 

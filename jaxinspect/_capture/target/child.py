@@ -12,7 +12,11 @@ from typing import Any
 
 from jax.experimental import topologies
 
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.compiling import (
+    apply_settings,
+    compile_without_loading,
+    options_from,
+)
 
 
 def _devices(request: dict[str, Any]) -> list[Any]:
@@ -33,11 +37,9 @@ def _devices(request: dict[str, Any]) -> list[Any]:
 
 def _compile(folder: Path, job: dict[str, Any], devices: list[Any]) -> dict[str, Any]:
     devices = devices[: job["devices"]]
-    options = internals.options_from(job["options"], devices)
+    options = options_from(job["options"], devices)
     began = time.perf_counter()
-    executable = internals.compile_without_loading(
-        (folder / "module.mlir").read_bytes(), devices, options
-    )
+    executable = compile_without_loading((folder / "module.mlir").read_bytes(), devices, options)
     compile_us = (time.perf_counter() - began) * 1e6
     memory = executable.get_compiled_memory_stats()
     # On a GPU this assignment is empty, and the dump has it instead.
@@ -52,7 +54,7 @@ def _compile(folder: Path, job: dict[str, Any], devices: list[Any]) -> dict[str,
 def main() -> None:
     root = Path(sys.argv[1])
     request = json.loads((root / "request.json").read_text(encoding="utf-8"))
-    internals.apply_settings(request["settings"])
+    apply_settings(request["settings"])
     devices = _devices(request)
     for number, job in enumerate(request["jobs"]):
         folder = root / str(number)

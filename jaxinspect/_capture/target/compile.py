@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from jaxinspect import _units
-from jaxinspect._capture import describe, internals, sources
-from jaxinspect._capture.internals import Lowering
+from jaxinspect._capture import describe, sources
+from jaxinspect._capture.jax_private.dispatch import name_of
+from jaxinspect._capture.jax_private.jaxprs import all_jaxprs, opened, python_frames
+from jaxinspect._capture.jax_private.lowerings import Lowering
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.programs import extract, jaxpr_facts
 from jaxinspect._capture.stack import user_line
@@ -41,7 +43,7 @@ def compile_traced(
     try:
         lowering = lowered_for(device, jitted, args, kwargs)
     except NotLowered as error:
-        name = internals.name_of(jitted)
+        name = name_of(jitted)
         notes.add(f"{name} was not lowered for {device.name}. {error}")
         recording.programs.append(_not_lowered(name, device))
         return
@@ -158,8 +160,8 @@ def _record(lowering: Lowering, result: Result, device: Device) -> ProgramRecord
 def _array_over(room_bytes: int, jaxpr: Any) -> LargeArray | None:
     """The program's largest array, where it is first made, if it takes more than the room."""
     found = None
-    for each in internals.all_jaxprs(jaxpr):
-        inner = internals.opened(each)[0]
+    for each in all_jaxprs(jaxpr):
+        inner = opened(each)[0]
         made = [(variable, None) for variable in inner.invars]
         made += [(variable, equation) for equation in inner.eqns for variable in equation.outvars]
         for variable, equation in made:
@@ -172,5 +174,5 @@ def _array_over(room_bytes: int, jaxpr: Any) -> LargeArray | None:
 def _place(equation: Any) -> str | None:
     if equation is None:
         return None
-    file, line = user_line(internals.python_frames(equation.source_info))
+    file, line = user_line(python_frames(equation.source_info))
     return f"{os.path.basename(sources.label(file))}:{line}" if file else None

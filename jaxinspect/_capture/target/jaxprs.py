@@ -9,7 +9,8 @@ from collections import deque
 from contextlib import suppress
 from typing import Any
 
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.frames import read_frames
+from jaxinspect._capture.jax_private.monitoring import STAGE_EVENTS, listener_lists
 from jaxinspect._capture.patches import Patches
 
 JAXPRS_KEPT = 64
@@ -18,12 +19,12 @@ JAXPRS_KEPT = 64
 def keep_jaxprs(patches: Patches) -> None:
     """Hold those that were lowered last, until `patches` is undone."""
     kept: deque[Any] = deque(maxlen=JAXPRS_KEPT)
-    listeners = internals.listener_lists()[1]
+    listeners = listener_lists()[1]
 
     def stage_ended(event: str, start: float, end: float, **details: Any) -> None:
-        if internals.STAGE_EVENTS.get(event) == "lower":
+        if STAGE_EVENTS.get(event) == "lower":
             with suppress(Exception):  # The program's own note will say that its jaxpr is gone.
-                kept.append(internals.read_stack(sys._getframe(1)).jaxpr)
+                kept.append(read_frames(sys._getframe(1)).jaxpr)
 
     patches.on_undo(lambda: listeners.remove(stage_ended) if stage_ended in listeners else None)
     listeners.append(stage_ended)

@@ -4,8 +4,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from jaxinspect._capture import internals
-from jaxinspect._capture.internals import Lowering, Slot
+from jaxinspect._capture.jax_private.jaxprs import all_jaxprs, opened
+from jaxinspect._capture.jax_private.lowerings import Lowering, lowering_of
+from jaxinspect._capture.jax_private.names import Slot
+from jaxinspect._capture.jax_private.other_platforms import (
+    cudnn_answers,
+    lowering_backend_slot,
+    needs_devices_slot,
+    on_abstract_device,
+    relowering,
+)
 from jaxinspect._capture.patches import Patches
 from jaxinspect._capture.programs import jaxpr_facts
 from jaxinspect._capture.target.devices import CUDNN_VERSION, Device
@@ -34,18 +42,7 @@ def _replaced(*replacements: tuple[Slot, Callable[..., Any]]) -> Iterator[None]:
 @contextmanager
 def _with_cudnn(device: Device) -> Iterator[None]:
     """Answer, for the target, what JAX's cuDNN attention asks about the library and the GPU."""
-
-    def parsed(capability: str) -> tuple[int, ...]:
-        return tuple(map(int, capability.split(".")))
-
-    module = internals.find("cudnn.fused_attention_stablehlo")
-    major, minor = CUDNN_VERSION
-    answers: dict[str, Callable[..., Any]] = {
-        "check_cudnn_version": lambda: major * 10_000 + minor * 100,
-        "check_compute_capability": lambda least: device.capability >= parsed(least),
-        "is_cuda_compute_capability_equal": lambda other: device.capability == parsed(other),
-    }
-    with _replaced(*(((module, name), answer) for name, answer in answers.items())):
+    with _replaced(*cudnn_answers(CUDNN_VERSION, device.capability)):
         yield
 
 
@@ -69,14 +66,14 @@ def lowered_for(
         def lower() -> Lowering:
             try:
                 lowered = traced.lower(lowering_platforms=(device.platform,))
-                return internals.lowering_of(lowered, traced.jaxpr)
+                return lowering_of(lowered, traced.jaxpr)
             except RuntimeError as error:
                 if "AbstractDevice" not in str(error):
                     raise
-            with internals.on_abstract_device(device.kind, device.platform):
+            with on_abstract_device(device.kind, device.platform):
                 again = jitted.trace(*args, **kwargs)
                 lowered = again.lower(lowering_platforms=(device.platform,))
-            return internals.lowering_of(lowered, again.jaxpr)
+            return lowering_of(lowered, again.jaxpr)
 
         return _without_devices(traced.jaxpr, device, lower)
 
@@ -88,7 +85,7 @@ def lowered_again(device: Device, lowering: Lowering) -> Lowering:
             "JAX no longer has its jaxpr. Lower it inside the capture, or keep the jitted function "
             "in a variable."
         )
-    return _without_devices(lowering.jaxpr, device, internals.relowering(lowering, device.platform))
+    return _without_devices(lowering.jaxpr, device, relowering(lowering, device.platform))
 
 
 class NotLowered(Error):
@@ -98,9 +95,7 @@ class NotLowered(Error):
 def _without_devices(jaxpr: Any, device: Device, lower: Callable[[], Lowering]) -> Lowering:
     """JAX refuses to lower some primitives without their devices, though it could."""
     names = {
-        equation.primitive.name
-        for each in internals.all_jaxprs(jaxpr)
-        for equation in internals.opened(each)[0].eqns
+        equation.primitive.name for each in all_jaxprs(jaxpr) for equation in opened(each)[0].eqns
     }
     attention = any(name.startswith(_CUDNN_ATTENTION) for name in names)
     if attention and device.capability < _CUDNN_ATTENTION_FROM:
@@ -108,12 +103,10 @@ def _without_devices(jaxpr: Any, device: Device, lower: Callable[[], Lowering]) 
             f"cuDNN attention needs an Ampere GPU or a newer one, which {device.name} is not. "
             'Use implementation="xla".'
         )
-    needs_no_devices = (internals.needs_devices_slot(), lambda jaxpr: False)
+    needs_no_devices = (needs_devices_slot(), lambda jaxpr: False)
     if callbacks := jaxpr_facts.callback_sites(jaxpr):
         try:
-            with _replaced(
-                needs_no_devices, (internals.lowering_backend_slot(), lambda *a, **k: None)
-            ):
+            with _replaced(needs_no_devices, (lowering_backend_slot(), lambda *a, **k: None)):
                 return lower()
         except Exception as error:
             raise NotLowered(

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jaxinspect._capture import internals
-from jaxinspect._capture.internals import Lowering
+from jaxinspect._capture.jax_private.compiling import compile_settings, option_values
+from jaxinspect._capture.jax_private.lowerings import Lowering, bytecode_of
+from jaxinspect._capture.jax_private.names import JAX_VERSION, OUR_SOURCE
 from jaxinspect._capture.target.devices import Device
 from jaxinspect._capture.target.install import search_path
 from jaxinspect._capture.target.lowering import PARTITIONED_IN_PYTHON
@@ -32,7 +33,7 @@ class Result:
 
 
 def environment(device: Device, scratch: Path) -> dict[str, str]:
-    ours = str(Path(internals.__file__).parents[2])
+    ours = str(Path(OUR_SOURCE).parent)
     path = [*search_path(device.platform), *filter(None, sys.path), ours]
     variables = {name: value for name, value in os.environ.items() if not name.startswith("TPU_")}
     variables |= {
@@ -60,7 +61,7 @@ def compile_in_child(device: Device, lowerings: Sequence[Lowering], **options: A
             "platform": device.platform,
             "description": device.description,
             "count": device.count or max(each.devices for each in lowerings),
-            "settings": internals.compile_settings(),
+            "settings": compile_settings(),
             "jobs": [_job(*pair, options) for pair in zip(folders, lowerings, strict=True)],
         }
         (root / "request.json").write_text(json.dumps(request), encoding="utf-8")
@@ -100,7 +101,7 @@ def _run_child(device: Device, root: Path) -> str:
 
 def _job(folder: Path, lowering: Lowering, options: dict[str, Any]) -> dict[str, Any]:
     folder.mkdir()
-    bytecode = internals.bytecode_of(lowering.module)
+    bytecode = bytecode_of(lowering.module)
     (folder / "module.mlir").write_bytes(bytecode)
     if b"CustomSPMDPartitioning" in bytecode:  # It would call back into this process.
         _fail(folder, PARTITIONED_IN_PYTHON)
@@ -109,9 +110,9 @@ def _job(folder: Path, lowering: Lowering, options: dict[str, Any]) -> dict[str,
         "xla_dump_hlo_as_proto": True,
         "xla_dump_hlo_as_text": True,
     }
-    if internals.VERSION < (0, 10):  # Its autotuner fails without a device, rather than guessing.
+    if JAX_VERSION < (0, 10):  # Its autotuner fails without a device, rather than guessing.
         options["xla_gpu_autotune_level"] = 0
-    return {"devices": lowering.devices, "options": internals.option_values(lowering, options)}
+    return {"devices": lowering.devices, "options": option_values(lowering, options)}
 
 
 def _result(folder: Path) -> Result:

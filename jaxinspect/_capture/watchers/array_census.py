@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from jaxinspect._capture import describe, internals
+from jaxinspect._capture import describe
+from jaxinspect._capture.jax_private.backends import array_type, clients
 from jaxinspect._capture.watchers.time_budget import TimeBudget
 from jaxinspect._model.events import DeviceMemory
 
@@ -41,8 +42,8 @@ class ArrayCensus:
         self._peak_before: dict[Any, int] = {}
         self._layouts: dict[Any, tuple[tuple[Any, ...], int]] = {}
         self._shard_types: set[tuple[Any, Any]] = set()
-        self._array = internals.array_type()
-        self._lock = threading.Lock()
+        self._array = array_type()
+        self._lock = threading.RLock()
         self._after_calls = TimeBudget(0.004, 0.005)
         self._in_background = TimeBudget(0.001, 0.003)
         self._started = False
@@ -57,20 +58,17 @@ class ArrayCensus:
         self._sample("")
 
     def after_call(self, name: str, arguments: Any, output: Any) -> None:
-        if not self._after_calls.available() or not self._lock.acquire(blocking=False):
+        if not self._after_calls.available():
             return
-        try:
-            with self._after_calls:
-                try:
-                    for array in self._arrays_in(arguments):
-                        self._drop(id(array)) if array.is_deleted() else self._add(array)
-                    for array in self._arrays_in(output):
-                        self._add(array)
-                except _Opaque:
-                    self._recount()
-                self._sample(name)
-        finally:
-            self._lock.release()
+        with self._lock, self._after_calls:
+            try:
+                for array in self._arrays_in(arguments):
+                    self._drop(id(array)) if array.is_deleted() else self._add(array)
+                for array in self._arrays_in(output):
+                    self._add(array)
+            except _Opaque:
+                self._recount()
+            self._sample(name)
 
     def watch(self) -> None:
         """Arrays also come from transfers, which no hook sees."""
@@ -101,7 +99,7 @@ class ArrayCensus:
         return list(self._memory.values())
 
     def _devices(self) -> Iterator[tuple[Any, DeviceMemory]]:
-        for client in internals.clients():
+        for client in clients():
             for ordinal, device in enumerate(client.local_devices()):
                 if device not in self._memory:
                     name, estimated = describe.device_name(device), not device.memory_stats()
@@ -160,7 +158,7 @@ class ArrayCensus:
                 self._used[device] -= entry.size
 
     def _recount(self, *, settled: bool = False) -> None:
-        alive = {id(a): a for client in internals.clients() for a in client.live_arrays()}
+        alive = {id(a): a for client in clients() for a in client.live_arrays()}
         self._bury()
         for key in self.entries.keys() - alive.keys():
             self._drop(key)

@@ -4,7 +4,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.backends import clients
+from jaxinspect._capture.jax_private.compiling import compile_options, compile_privately
 
 MODULE_NAME = "jaxinspect_barrier"
 _MODULE = (
@@ -20,14 +21,14 @@ def _run_empty_program(devices: Sequence[Any]) -> None:
     key = tuple(devices)
     if key not in _empty_programs:
         module = _MODULE.format(name=MODULE_NAME, count=len(devices))
-        options = internals.compile_options(devices, replicas=True)
-        _empty_programs[key] = internals.compile_privately(module, devices, options)
+        options = compile_options(devices, replicas=True)
+        _empty_programs[key] = compile_privately(module, devices, options)
     _empty_programs[key].execute_sharded([], with_tokens=True).consume_token().block_until_ready()
 
 
 def wait_for_devices() -> None:
     """The first call compiles the empty programs, in about 10 ms each, outside JAX's caches."""
-    for client in internals.clients():
+    for client in clients():
         devices = client.local_devices()
         for device in devices:
             _run_empty_program([device])

@@ -16,7 +16,16 @@ from typing import Any, Protocol
 
 import jax
 
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.dispatch import (
+    PostHook,
+    dispatched_variants,
+    execute_slot,
+    name_of,
+    plain_function,
+    post_hook_reset_slots,
+)
+from jaxinspect._capture.jax_private.frames import read_frames
+from jaxinspect._capture.jax_private.lowerings import cached_lowerings, lowered_name, lowering_of
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.patches import Patches
 from jaxinspect._capture.programs import executables, extract, matching
@@ -73,11 +82,11 @@ class CallWatcher:
     def install(self, patches: Patches) -> None:
         patches.on_undo(lambda: setattr(self, "_on", False))
         with self._listener.notes.attempt("Calls on JAX's Python path were not seen"):
-            patches.wrap(internals.execute_slot(), self._wrap_execute)
+            patches.wrap(execute_slot(), self._wrap_execute)
         with self._listener.notes.attempt("Calls of warm functions are known only from the trace"):
-            self._post = internals.PostHook()
+            self._post = PostHook()
             patches.on_undo(self._disarm)
-            for slot in internals.post_hook_reset_slots():
+            for slot in post_hook_reset_slots():
                 patches.wrap(slot, self._wrap_reset)
             self._arm()
 
@@ -123,7 +132,7 @@ class CallWatcher:
         return execute
 
     def _after_python_call(self, runner: Any, args: Any, output: Any, frame: FrameType) -> None:
-        name = internals.function_name(runner.name)
+        name = lowered_name(runner.name)
         if name not in self._eager:
             lowering = executables.lowering_for(runner.xla_executable)
             self._eager[name] = lowering is not None and extract.is_eager(lowering)
@@ -163,14 +172,14 @@ class CallWatcher:
             calls.append(EagerCalls(file, line))
 
     def _meet(self, jitted: Any, frame: FrameType) -> _Function:
-        plain = internals.plain_function(jitted)
+        plain = plain_function(jitted)
         if plain is not None:
-            name, eager = internals.name_of(plain), extract.is_jax_function(plain)
+            name, eager = name_of(plain), extract.is_jax_function(plain)
         else:
-            stack = internals.read_stack(frame)
+            stack = read_frames(frame)
             lowerings = [
                 each
-                for each in internals.cached_lowerings()
+                for each in cached_lowerings()
                 if each.jaxpr is stack.jaxpr or each.executable is (stack.executable or ...)
             ]
             name = lowerings[0].name if lowerings else "program"
@@ -181,14 +190,14 @@ class CallWatcher:
         self, function: _Function, jitted: Any, args: Any, kwargs: Any, frame: FrameType
     ) -> None:
         is_jit = not function.ahead_of_time
-        all_found = not is_jit or len(function.found) >= internals.variants(jitted)
+        all_found = not is_jit or len(function.found) >= dispatched_variants(jitted)
         if function.found and (all_found or not self._lookups.available()):
             return
         with self._lookups:
             if is_jit:
                 found = _executables_of_call(jitted, args, kwargs)
             else:
-                stack = internals.read_stack(frame)
+                stack = read_frames(frame)
                 found = [stack.executable] if stack.executable else _executables_of(stack.jaxpr)
         function.found.update(map(id, found or [None]))
         for executable in found:
@@ -196,7 +205,7 @@ class CallWatcher:
 
 
 def _executables_of(jaxpr: Any) -> list[Any]:
-    lowerings = (each for each in internals.cached_lowerings() if each.jaxpr is jaxpr)
+    lowerings = (each for each in cached_lowerings() if each.jaxpr is jaxpr)
     return [each.executable for each in lowerings if each.executable is not None]
 
 
@@ -205,6 +214,6 @@ def _executables_of_call(jitted: Any, args: Any, kwargs: Any) -> list[Any]:
     with jax.no_tracing(True):
         traced = jitted.trace(*args, **kwargs)
     found = _executables_of(traced.jaxpr)
-    if len(found) > 1 and (exact := internals.lowering_of(traced.lower(), None).executable):
+    if len(found) > 1 and (exact := lowering_of(traced.lower(), None).executable):
         return [exact]
     return found

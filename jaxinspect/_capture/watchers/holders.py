@@ -15,7 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxinspect._capture import describe, internals
+from jaxinspect._capture import describe
+from jaxinspect._capture.jax_private.dispatch import plain_function
+from jaxinspect._capture.jax_private.jaxprs import opened
+from jaxinspect._capture.jax_private.lowerings import cached_lowerings
+from jaxinspect._capture.jax_private.names import JAX_SOURCE
 from jaxinspect._capture.watchers.array_census import Entry
 from jaxinspect._model.events import LiveArray
 
@@ -101,7 +105,7 @@ def _children(path: str, value: Any) -> Iterator[Named]:
             if not issubclass(type(item), _LEAVES):
                 yield f"{path}[{position}]", item
     elif kind is types.FunctionType:
-        if not value.__code__.co_filename.startswith(internals.JAX_SOURCE):
+        if not value.__code__.co_filename.startswith(JAX_SOURCE):
             for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
                 with suppress(ValueError):
                     yield f"{path} (closure) {name}", cell.cell_contents
@@ -113,7 +117,7 @@ def _children(path: str, value: Any) -> Iterator[Named]:
     elif kind is types.MethodType:
         yield f"{path}.__self__", value.__self__
     elif kind.__name__ == "PjitFunction":
-        yield path, internals.plain_function(value)
+        yield path, plain_function(value)
     elif not kind.__module__.startswith(_FOREIGN):
         yield from _attributes(path, value)
 
@@ -134,9 +138,9 @@ def _attributes(path: str, value: Any) -> Iterator[Named]:
 
 def _embedded_constants() -> Iterator[Named]:
     """JAX's caches keep what a jitted function closed over, also after its name is deleted."""
-    for lowering in internals.cached_lowerings():
+    for lowering in cached_lowerings():
         if lowering.jaxpr is not None:
-            for constant in internals.opened(lowering.jaxpr)[1]:
+            for constant in opened(lowering.jaxpr)[1]:
                 yield f"{lowering.name} (closure, in JAX's cache)", constant
 
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 from types import CodeType, FrameType
 from typing import NamedTuple
 
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.names import JAX_SOURCE, OUR_SOURCE
 from jaxinspect._capture.stack import user_line
 from jaxinspect._model.events import HostSpan
 from jaxinspect._model.frames import MACHINERY, origin
@@ -52,7 +52,7 @@ class CallSites:
     def add(self, frame: FrameType) -> None:
         """From a frame at or inside the call."""
         entry = None
-        while frame.f_back and frame.f_code.co_filename.startswith(internals.JAX_SOURCE):
+        while frame.f_back and frame.f_code.co_filename.startswith(JAX_SOURCE):
             if not frame.f_code.co_filename.endswith("traceback_util.py"):
                 entry = frame.f_code
             frame = frame.f_back
@@ -76,8 +76,8 @@ class _Sample(NamedTuple):
 
 @lru_cache(maxsize=8192)
 def _mark(file: str, function: str) -> int:
-    if not file.startswith(internals.JAX_SOURCE):
-        ours = function in _BOOKKEEPING and file.startswith(internals.OUR_SOURCE)
+    if not file.startswith(JAX_SOURCE):
+        ours = function in _BOOKKEEPING and file.startswith(OUR_SOURCE)
         return _KINDS.index("ours") if ours else 0
     if function.startswith("trace_to_") and "jaxpr" in function:
         return _KINDS.index("trace")
@@ -101,7 +101,7 @@ def _read(frame: FrameType | None) -> _Sample:
         mark = max(mark, _mark(code.co_filename, code.co_name))
         if origin(code.co_filename) == MACHINERY:
             in_callback = in_callback or code.co_name == "_wrapped_callback"
-            in_jax = in_jax or (not frames and code.co_filename.startswith(internals.JAX_SOURCE))
+            in_jax = in_jax or (not frames and code.co_filename.startswith(JAX_SOURCE))
         elif _is_generated(code):
             pass
         elif len(frames) < _FRAMES_KEPT or user_line(_lines(frames))[0] is None:

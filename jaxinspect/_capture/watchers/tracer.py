@@ -10,8 +10,13 @@ from typing import Any
 import jax
 
 from jaxinspect import _units
-from jaxinspect._capture import internals
 from jaxinspect._capture.compiles.compile_log import log
+from jaxinspect._capture.jax_private.backends import clients
+from jaxinspect._capture.jax_private.profiler import (
+    profiler_is_busy,
+    profiler_session_slot,
+    without_tensorflow_hook,
+)
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.patches import Patches
 from jaxinspect._capture.watchers import barrier
@@ -52,7 +57,7 @@ class Tracer:
 
     def install(self, patches: Patches) -> None:
         patches.on_undo(self._discard)
-        slot = internals.profiler_session_slot()
+        slot = profiler_session_slot()
         self._open = getattr(*slot)
         patches.wrap(slot, self._wrap_session)
 
@@ -62,11 +67,11 @@ class Tracer:
         self.resume()
 
     def resume(self, *, wait: bool = True) -> None:
-        if not self._wanted or self.running or not (clients := internals.clients()):
+        if not self._wanted or self.running or not (up := clients()):
             return
         self._wanted = False
         with self._lock, self._notes.attempt("There are no times"):
-            if internals.profiler_is_busy():
+            if profiler_is_busy():
                 self._notes.add(
                     "There are no times: another profiler is running, and XLA allows one at a "
                     "time. Stop it (jax.profiler.stop_trace()) and run again."
@@ -76,17 +81,17 @@ class Tracer:
                 barrier.wait_for_devices()
             options = jax.profiler.ProfileOptions()
             options.python_tracer_level = 0
-            self._embeds = any(client.platform not in _CATALOGUED for client in clients)
+            self._embeds = any(client.platform not in _CATALOGUED for client in up)
             options.enable_hlo_proto = self._embeds
             self._growth, self.check_wanted = Growth(), False
-            with internals.without_tensorflow_hook():
+            with without_tensorflow_hook():
                 self._session = self._open(options)
 
     def stop(self) -> None:
         with self._lock:
             session, self._session, self._wanted = self._session, None, False
             if session is not None:
-                with self._notes.attempt("There are no times"), internals.without_tensorflow_hook():
+                with self._notes.attempt("There are no times"), without_tensorflow_hook():
                     self._keep(bytes(session.stop()))
 
     def _keep(self, data: bytes) -> None:
@@ -112,7 +117,7 @@ class Tracer:
         with self._lock:
             session, self._session, self._wanted = self._session, None, False
             if session is not None:
-                with suppress(Exception), internals.without_tensorflow_hook():
+                with suppress(Exception), without_tensorflow_hook():
                     session.stop()
 
     def _wrap_session(self, original: Any) -> Any:

@@ -1,10 +1,11 @@
 """Passing the blame for non-finite elements from an operation's inputs to its outputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from jaxinspect._capture.replay.evaluator import Evaluate
 from jaxinspect._capture.replay.nans.values import (
     GIVEN,
     Blame,
@@ -14,8 +15,6 @@ from jaxinspect._capture.replay.nans.values import (
     like,
     non_finite,
 )
-
-Evaluate = Callable[[Sequence[Any]], Sequence[Any]]
 
 _ELEMENTWISE = """abs acos acosh add add_any asin asinh atan atan2 atanh bessel_i0e bessel_i1e cbrt
     ceil clamp complex conj convert_element_type copy cos cosh digamma div erf erf_inv erfc exp exp2

@@ -1,125 +1,100 @@
-"""An interpreter of jaxprs that keeps the blame for each non-finite element.
+"""A walk that keeps, for each non-finite element, the operation that is to blame for it.
 
-Calls and loop bodies are first tried whole, and opened only if something non-finite comes out.
+Take `y = where(x > 0, log(x), 0)` and `z = sqrt(y - 1)`, with `x = [0, 1, 9]`:
+
+    log(x)       [-inf,   0, 2.2]   blame [1, 0, 0]   a new origin, number 1
+    where(...)   [   0,   0, 2.2]   blame none        origin 1 is dropped, and that is noted
+    sqrt(y - 1)  [ nan, nan, 1.1]   blame [2, 2, 0]   finite inputs, so a new origin, number 2
+
+The result names only origin 2, so `sqrt` is reported, although `log` came first. `blame.py` passes
+the numbers through each operation. A call or a loop is first run whole, and opened only if
+something non-finite comes out.
 """
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxinspect._capture import internals
-from jaxinspect._capture.replay.evaluator import Evaluator, acts, is_callback
-from jaxinspect._capture.replay.nans.blame import ELEMENTWISE, Evaluate, inherited
-from jaxinspect._capture.replay.nans.origins import Origins, Site
-from jaxinspect._capture.replay.nans.values import Value, given, non_finite
+from jaxinspect._capture.replay.evaluator import Evaluate, Evaluator, acts, is_callback
+from jaxinspect._capture.replay.interpreter import CALLS, Position
+from jaxinspect._capture.replay.nans.blame import ELEMENTWISE, inherited
+from jaxinspect._capture.replay.nans.origins import Origins
+from jaxinspect._capture.replay.nans.values import Call, Value, given, non_finite
+from jaxinspect._capture.replay.stepper import Stepper
 from jaxinspect._capture.replay.tape import CallbackTape
-from jaxinspect._capture.stack import user_line
 from jaxinspect._errors import Error
 
 SECONDS = 300
 """For one replay."""
-_SLOW_ITERATIONS = 4
+_SLOW_TURNS = 4
 """After so many turns of a loop with a blamed state, the rest are tried whole."""
 
-_CALLS = frozenset(
-    {"jit", "pjit", "closed_call", "core_call", "eval_jaxpr", "remat2", "checkpoint"}
-    | {"custom_jvp_call", "custom_vjp_call", "custom_vjp_call_jaxpr"}
-)
 
-
-class Replay:
-    def __init__(self, origins: Origins, evaluator: Evaluator, tape: CallbackTape) -> None:
+class BlameWalk(Stepper[Value]):
+    def __init__(
+        self, call: Call, origins: Origins, evaluator: Evaluator, tape: CallbackTape
+    ) -> None:
         self.cancelled = threading.Event()
-        self._origins, self._evaluator, self._tape = origins, evaluator, tape
+        self._call, self._origins, self._evaluator, self._tape = call, origins, evaluator, tape
         self._deadline = time.monotonic() + SECONDS
+        self._blamed_turns: list[int] = []
+        """For each loop that is open."""
 
-    def run(self, closed: Any, arguments: Sequence[Value], site: Site) -> list[Value]:
-        jaxpr, constants = internals.opened(closed)
-        known = dict(zip(jaxpr.invars, arguments, strict=True))
-        known |= zip(jaxpr.constvars, map(given, constants), strict=True)
-        last_use = {id(v): n for n, eqn in enumerate(jaxpr.eqns) for v in eqn.invars}
-        last_use |= {id(each): len(jaxpr.eqns) for each in jaxpr.outvars}
-        forward: set[int] = set()
+    def constant(self, array: Any) -> Value:
+        return given(array)
 
-        def read(atom: Any) -> Value:
-            if hasattr(atom, "val"):
-                return given(np.asarray(atom.val, atom.aval.dtype))
-            return known[atom]
+    def array_of(self, value: Value) -> Any:
+        return value.array
 
-        def leaves_forward_pass(atom: Any, value: Value) -> None:
-            if id(atom) in forward:
-                for origin in self._origins.of(value):
-                    origin.reached_forward_result = True
-
-        for number, equation in enumerate(jaxpr.eqns):
-            inputs, own = list(map(read, equation.invars)), str(equation.source_info.name_stack)
-            outputs = self._equation(equation, inputs, _site_of(equation, own, site))
-            for atom, value in zip(equation.invars, inputs, strict=True):
-                if "jvp(" not in own:
-                    leaves_forward_pass(atom, value)
-                if last_use[id(atom)] == number and not hasattr(atom, "val"):
-                    known.pop(atom, None)
-            for variable, value in zip(equation.outvars, outputs, strict=True):
-                if "jvp(" in own and "transpose(" not in own and not site.scope:
-                    forward.add(id(variable))
-                if id(variable) in last_use:
-                    known[variable] = value
-                elif len(outputs) == 1:  # Such as the loss, which `grad` drops.
-                    leaves_forward_pass(variable, value)
-        results = list(map(read, jaxpr.outvars))
-        for atom, value in zip(jaxpr.outvars, results, strict=True):
-            leaves_forward_pass(atom, value)
+    def run(self, closed: Any, arguments: Sequence[Value], position: Position) -> list[Value]:
+        results = super().run(closed, arguments, position)
+        self._leave_forward_pass(*(() if position.scope else results))
         return results
+
+    def unused(self, equation: Any, value: Value) -> None:
+        if len(equation.outvars) == 1:  # Such as the loss, which `grad` drops.
+            self._leave_forward_pass(value)
+
+    def _leave_forward_pass(self, *values: Value) -> None:
+        for origin in self._origins.of(*(each for each in values if each.forward)):
+            origin.reached_forward_result = True
+
+    def equation(self, equation: Any, inputs: Sequence[Value], position: Position) -> list[Value]:
+        self._check_time()
+        if position.backward:
+            for origin in self._origins.of(*inputs):
+                origin.reached_backward_pass = True
+        outputs = super().equation(equation, inputs, position)
+        if "jvp(" not in position.scope:
+            self._leave_forward_pass(*inputs)
+        if position.backward:
+            outputs = _with_gates(equation, inputs, outputs, position)
+        outermost = position.scope == str(equation.source_info.name_stack)
+        forward = outermost and "jvp(" in position.scope and "transpose(" not in position.scope
+        return [replace(each, forward=forward) for each in outputs]
 
     def _check_time(self) -> None:
         if self.cancelled.is_set() or time.monotonic() > self._deadline:
             raise Error(f"Replaying it took over {SECONDS} s. Try it on a smaller input.")
 
-    def _equation(self, equation: Any, inputs: list[Value], site: Site) -> list[Value]:
-        self._check_time()
-        name, params = equation.primitive.name, equation.params
-        if site.backward:
-            for origin in self._origins.of(*inputs):
-                origin.reached_backward_pass = True
-        if name in _CALLS:
-            outputs = self._call(next(internals.nested_jaxprs(equation)), inputs, site)
-        elif name == "cond":
-            branches = params["branches"]
-            chosen = branches[min(max(int(inputs[0].array), 0), len(branches) - 1)]
-            outputs = self._call(chosen, inputs[1:], site)
-        elif name in ("scan", "while"):
-            outputs = self._loop(equation, inputs, site)
-        else:
-            outputs = self._primitive(equation, inputs, site)
-        if not site.backward:
-            return outputs
-        is_where = name == "select_n" or params.get("name") == "_where"
-        # A gate counts only while the elements that it zeroed stay where they are.
-        kept = inputs if name in ELEMENTWISE or name in _CALLS else ()
-        gates = {np.shape(each.array): each.gate for each in kept if each.gate}
-        return [
-            replace(e, gate=site.place if is_where else e.gate or gates.get(np.shape(e.array)))
-            for e in outputs
-        ]
-
-    def _primitive(self, equation: Any, inputs: list[Value], site: Site) -> list[Value]:
+    def primitive(self, equation: Any, inputs: Sequence[Value], position: Position) -> list[Value]:
         name, arrays = equation.primitive.name, [each.array for each in inputs]
         if is_callback(equation):
             avals = [each.aval for each in equation.outvars]
             results = self._tape.play(equation.params["callback"], arrays, avals) if avals else []
-            return self._blamed(name, inputs, results, None, site)
+            return self._blamed(name, inputs, results, None, position)
         if acts(equation):
             raise Error(f"Its `{name}` has a side effect, which a replay must not repeat.")
         evaluate = self._evaluator.equation(equation)
-        outputs = self._blamed(name, inputs, evaluate(arrays), evaluate, site)
-        if name == "select_n" and not site.backward:
-            self._origins.note_select(site, inputs, outputs[0])
-        elif site.backward and name in ELEMENTWISE and outputs[0].blame is not None:
+        outputs = self._blamed(name, inputs, evaluate(arrays), evaluate, position)
+        if name == "select_n" and not position.backward:
+            self._origins.note_select(position, inputs, outputs[0])
+        elif position.backward and name in ELEMENTWISE and outputs[0].blame is not None:
             self._origins.note_gradient(inputs, outputs[0].blame)
         return outputs
 
@@ -129,7 +104,7 @@ class Replay:
         inputs: Sequence[Value],
         results: Sequence[Any],
         evaluate: Evaluate | None,
-        site: Site,
+        position: Position,
     ) -> list[Value]:
         bad = list(map(non_finite, results))
         if all(mask is None for mask in bad):
@@ -137,7 +112,9 @@ class Replay:
         blames = inherited(name, inputs, results, bad, evaluate)
         for array, mask, blame in zip(results, bad, blames, strict=True):
             if mask is not None and blame is not None and (made := mask & (blame == 0)).any():
-                blame[made] = self._origins.add(site, array, made, primitive=name, inputs=inputs)
+                blame[made] = self._origins.add(
+                    self._call, position, array, made, primitive=name, inputs=inputs
+                )
         return list(map(Value, results, blames))
 
     def _if_finite(self, evaluate: Evaluate | None, inputs: Sequence[Value]) -> list[Value] | None:
@@ -147,96 +124,68 @@ class Replay:
         finite = all(non_finite(each) is None for each in results)
         return list(map(Value, results)) if finite else None
 
-    def _call(self, jaxpr: Any, inputs: Sequence[Value], site: Site) -> list[Value]:
-        if (outputs := self._if_finite(self._evaluator.jaxpr(jaxpr), inputs)) is not None:
-            return outputs
-        return self.run(jaxpr, inputs, replace(site, in_jax=internals.is_jax_own(jaxpr)))
+    def call(self, jaxpr: Any, inputs: Sequence[Value], position: Position) -> list[Value]:
+        outputs = self._if_finite(self._evaluator.jaxpr(jaxpr), inputs)
+        return super().call(jaxpr, inputs, position) if outputs is None else outputs
 
-    def _loop(self, equation: Any, inputs: list[Value], site: Site) -> list[Value]:
+    def loop(self, equation: Any, inputs: Sequence[Value], position: Position) -> list[Value]:
         whole = None if acts(equation) else self._evaluator.equation(equation)
         if (outputs := self._if_finite(whole, inputs)) is not None:
             return outputs
-        loop = self._scan if equation.primitive.name == "scan" else self._while
-        return loop(equation, inputs, site)
+        self._blamed_turns.append(0)
+        outputs = super().loop(equation, inputs, position)
+        self._blamed_turns.pop()
+        return outputs
 
-    def _turn(self, body: Any, inputs: list[Value], site: Site, blamed_turns: int) -> list[Value]:
-        evaluate = self._evaluator.jaxpr(body)
+    def turn(self, body: Any, inputs: Sequence[Value], position: Position) -> list[Value]:
         self._check_time()
-        if evaluate is not None and blamed_turns > _SLOW_ITERATIONS and self._origins.of(*inputs):
+        evaluate, blamed = self._evaluator.jaxpr(body), bool(self._origins.of(*inputs))
+        self._blamed_turns[-1] += blamed
+        if evaluate is not None and blamed and self._blamed_turns[-1] > _SLOW_TURNS:
             results = evaluate([each.array for each in inputs])
             bad = list(map(non_finite, results))
             blames = inherited("loop", inputs, results, bad, evaluate)
             pairs = zip(bad, blames, strict=True)
             if all(blame is None or blame[mask].all() for mask, blame in pairs):
                 return list(map(Value, results, blames))
-        return self._call(body, inputs, site)
+        return self.call(body, inputs, position)
 
-    def _scan(self, equation: Any, inputs: list[Value], site: Site) -> list[Value]:
-        params, (fixed, carried) = equation.params, internals.scan_sizes(equation)
-        state, scanned = inputs[fixed : fixed + carried], inputs[fixed + carried :]
-        readers = [self._evaluator.rows(each.array) for each in scanned]
-        order = range(params["length"])[:: -1 if params["reverse"] else 1]
-        rows, blamed_turns = [], 0
-        for index in order:
-            row = [
-                Value(read(index), _row(each.blame, index), each.gate)
-                for read, each in zip(readers, scanned, strict=True)
-            ]
-            arguments = [*inputs[:fixed], *state, *row]
-            blamed_turns += bool(self._origins.of(*arguments))
-            outputs = self._turn(params["jaxpr"], arguments, site.in_iteration(index), blamed_turns)
-            state = outputs[:carried]
-            rows.append(outputs[carried:])
-        rows = rows[:: order.step]
-        stacked = [
-            self._stacked([row[column] for row in rows], variable.aval)
-            for column, variable in enumerate(equation.outvars[carried:])
-        ]
-        return [*state, *stacked]
+    def goes_on(self, condition: Any, inputs: Sequence[Value], position: Position) -> Value:
+        return super().goes_on(condition, [Value(each.array) for each in inputs], position)
 
-    def _stacked(self, rows: Sequence[Value], aval: Any) -> Value:
+    def rows(self, value: Value) -> Callable[[int], Value]:
+        read, blame = self._evaluator.rows(value.array), value.blame
+
+        def row(index: int) -> Value:
+            own = None if blame is None or not blame[index].any() else np.asarray(blame[index])
+            return Value(read(index), own, value.gate)
+
+        return row
+
+    def stacked(self, rows: Sequence[Value], aval: Any) -> Value:
         array = self._evaluator.stacked([each.array for each in rows], aval)
         if all(each.blame is None for each in rows):
             return Value(array)
         clean = np.zeros(aval.shape[1:], np.int32)
         return Value(array, np.stack([clean if r.blame is None else r.blame for r in rows]))
 
-    def _while(self, equation: Any, inputs: list[Value], site: Site) -> list[Value]:
-        params = equation.params
-        split, start = params["cond_nconsts"], params["cond_nconsts"] + params["body_nconsts"]
-        state, index, blamed_turns = inputs[start:], 0, 0
-        while True:
-            tested = [Value(each.array) for each in (*inputs[:split], *state)]
-            going = np.asarray(self._call(params["cond_jaxpr"], tested, site)[0].array)
-            if not going.any():
-                return state
-            arguments = [*inputs[split:start], *state]
-            blamed_turns += bool(self._origins.of(*arguments))
-            new = self._turn(
-                params["body_jaxpr"], arguments, site.in_iteration(index), blamed_turns
-            )
-            state = (
-                new if going.all() else [_merged(going, *p) for p in zip(new, state, strict=True)]
-            )
-            index += 1
+    def merged(self, going: Any, new: Value, old: Value) -> Value:
+        taken = going.reshape(going.shape + (1,) * (np.ndim(new.array) - going.ndim))
+        array = jax.lax.select(np.broadcast_to(taken, np.shape(new.array)), new.array, old.array)
+        if new.blame is None and old.blame is None:
+            return Value(array)
+        blames = [0 if each.blame is None else each.blame for each in (new, old)]
+        return Value(array, np.where(taken, blames[0], blames[1]).astype(np.int32))
 
 
-def _row(blame: Any, index: int) -> Any:
-    return None if blame is None or not blame[index].any() else np.asarray(blame[index])
-
-
-def _merged(going: Any, new: Value, old: Value) -> Value:
-    """Under `vmap`, the members of a batch whose loop has ended keep their state."""
-    taken = going.reshape(going.shape + (1,) * (np.ndim(new.array) - going.ndim))
-    array = jax.lax.select(np.broadcast_to(taken, np.shape(new.array)), new.array, old.array)
-    if new.blame is None and old.blame is None:
-        return Value(array)
-    blames = [0 if each.blame is None else each.blame for each in (new, old)]
-    return Value(array, np.where(taken, blames[0], blames[1]).astype(np.int32))
-
-
-def _site_of(equation: Any, scope: str, outer: Site) -> Site:
-    place = outer.place
-    if not outer.in_jax and (own := user_line(internals.python_frames(equation.source_info)))[0]:
-        place = own
-    return replace(outer, place=place, scope="/".join(filter(None, [outer.scope, scope])))
+def _with_gates(
+    equation: Any, inputs: Sequence[Value], outputs: Sequence[Value], position: Position
+) -> list[Value]:
+    """`where` zeroes the gradient of the branch that it discards. We follow those zeros through
+    elementwise ops only: after a reshape or a sum, their positions are unknown."""
+    name = equation.primitive.name
+    if name == "select_n" or equation.params.get("name") == "_where":
+        return [replace(each, gate=position.place) for each in outputs]
+    kept = inputs if name in ELEMENTWISE or name in CALLS else ()
+    gates = {np.shape(each.array): each.gate for each in kept if each.gate}
+    return [replace(each, gate=each.gate or gates.get(np.shape(each.array))) for each in outputs]

@@ -1,48 +1,27 @@
 """The origins that a search has met, and what became of each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxinspect._capture import describe
+from jaxinspect._capture.replay.interpreter import Position
 from jaxinspect._capture.replay.nans.blame import ELEMENTWISE
 from jaxinspect._capture.replay.nans.values import (
     Blame,
+    Call,
     Mask,
     Origin,
     Value,
     is_inexact,
     number_text,
 )
-from jaxinspect._capture.stack import Place
 from jaxinspect._model.events import NanOrigin
 
 _ELEMENTS_KEPT = 1024
 _INPUTS_SHOWN = 4
-
-
-@dataclass(frozen=True)
-class Site:
-    """Where a replay is."""
-
-    function: str
-    call: int
-    executable: int
-    place: Place = (None, None)
-    in_jax: bool = False
-    """Inside one of JAX's own functions, whose lines may be those of an earlier caller."""
-    scope: str = ""
-    iterations: tuple[int, ...] = ()
-
-    @property
-    def backward(self) -> bool:
-        return "transpose(" in self.scope and "rematted_computation" not in self.scope
-
-    def in_iteration(self, number: int) -> "Site":
-        return replace(self, iterations=(*self.iterations, number))
 
 
 class Origins:
@@ -57,7 +36,8 @@ class Origins:
 
     def add(
         self,
-        site: Site,
+        call: Call,
+        position: Position,
         array: Any,
         made: Mask,
         *,
@@ -73,15 +53,10 @@ class Origins:
             for each in inputs[:_INPUTS_SHOWN]
         ]
         origin = Origin(
-            site.function,
-            site.call,
-            site.executable,
+            call,
+            position,
             primitive,
             argument,
-            site.place,
-            site.scope,
-            site.backward,
-            site.iterations,
             made.shape,
             elements,
             np.asarray(array).flat[elements],
@@ -90,7 +65,7 @@ class Origins:
         self._all.append(origin)
         return len(self._all)
 
-    def note_select(self, site: Site, inputs: Sequence[Value], output: Value) -> None:
+    def note_select(self, position: Position, inputs: Sequence[Value], output: Value) -> None:
         """Remember which elements a `where` of the forward pass dropped."""
         for case in inputs[1:]:
             for number in case.origins():
@@ -99,7 +74,7 @@ class Origins:
                     dropped &= output.blame != number
                 origin = self[number]
                 if dropped.any() and not origin.reached_backward_pass:
-                    origin.where = origin.where or site.place
+                    origin.where = origin.where or position.place
                     if dropped.shape == origin.shape:
                         origin.discarded |= dropped.flat[origin.elements]
 
@@ -125,25 +100,25 @@ def _summary(array: Any) -> str:
 
 def as_event(origin: Origin, output: str) -> NanOrigin:
     """An origin that only the gradient meets counts as the backward pass's."""
-    backward = origin.backward or (
+    backward = origin.position.backward or (
         origin.reached_backward_pass and not origin.reached_forward_result
     )
     where = origin.where if backward else None
     at = int(np.argmax(origin.discarded if where else ~origin.discarded))
     made = np.asarray(origin.made[at])
     return NanOrigin(
-        name=origin.function,
+        name=origin.call.function,
         program=None,
         value="nan" if np.isnan(made) else "-inf" if made.real < 0 else "inf",
-        call=origin.call,
+        call=origin.call.number,
         output=output,
         primitive=origin.primitive,
         argument=origin.argument,
-        scope=origin.scope,
-        file=origin.place[0],
-        line=origin.place[1],
+        scope=origin.position.scope,
+        file=origin.position.place[0],
+        line=origin.position.place[1],
         backward=backward,
-        iterations=list(origin.iterations),
+        iterations=list(origin.position.iterations),
         element=[int(each) for each in np.unravel_index(origin.elements[at], origin.shape)],
         inputs=[each if isinstance(each, str) else number_text(each[at]) for each in origin.inputs],
         where_file=where[0] if where else None,

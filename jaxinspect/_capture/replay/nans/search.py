@@ -16,17 +16,22 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxinspect._capture import internals
-from jaxinspect._capture.internals import Lowering
+from jaxinspect._capture.jax_private.backends import copy_of
+from jaxinspect._capture.jax_private.dispatch import execute_slot, force_python_dispatch
+from jaxinspect._capture.jax_private.frames import read_frames
+from jaxinspect._capture.jax_private.jaxprs import current_source, is_jax_own
+from jaxinspect._capture.jax_private.lowerings import Lowering, lowered_name
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.patches import Patches
 from jaxinspect._capture.programs import executables, extract
 from jaxinspect._capture.replay.evaluator import Evaluator
+from jaxinspect._capture.replay.interpreter import Position
 from jaxinspect._capture.replay.nans.blame import ELEMENTWISE
-from jaxinspect._capture.replay.nans.follow import Replay
-from jaxinspect._capture.replay.nans.origins import Origins, Site, as_event
+from jaxinspect._capture.replay.nans.follow import BlameWalk
+from jaxinspect._capture.replay.nans.origins import Origins, as_event
 from jaxinspect._capture.replay.nans.values import (
     Blame,
+    Call,
     Value,
     given,
     is_inexact,
@@ -69,8 +74,8 @@ class NanSearch:
     def install(self, patches: Patches) -> None:
         patches.on_undo(lambda: setattr(self, "_on", False))
         self._tape.install(patches)
-        patches.wrap(internals.execute_slot(), self._wrap_execute)
-        internals.force_python_dispatch(patches.wrap, patches.on_undo)
+        patches.wrap(execute_slot(), self._wrap_execute)
+        force_python_dispatch(patches.wrap, patches.on_undo)
         self._on = True
 
     def _wrap_execute(self, original: Callable[..., Any]) -> Callable[..., Any]:
@@ -78,7 +83,7 @@ class NanSearch:
             __tracebackhide__ = True
             if not self._on or threading.get_ident() != self._thread:
                 return original(runner, *args)
-            name, kept = internals.function_name(runner.name), None
+            name, kept = lowered_name(runner.name), None
             with self._attempt(name):
                 lowering = executables.lowering_for(runner.xla_executable)
                 kept = _kept(lowering, args)
@@ -87,9 +92,9 @@ class NanSearch:
                 outputs = original(runner, *args)
                 self._calls[name] += 1
                 if kept is not None and lowering is not None:
-                    site = Site(name, self._calls[name], id(runner.xla_executable))
+                    call = Call(name, self._calls[name], id(runner.xla_executable))
                     with self._attempt(name):
-                        self._check(lowering, args[len(args) - len(kept) :], kept, outputs, site)
+                        self._check(lowering, args[len(args) - len(kept) :], kept, outputs, call)
             finally:
                 self._tape.clear()
             return outputs
@@ -102,61 +107,75 @@ class NanSearch:
             yield
 
     def _check(
-        self, lowering: Lowering, args: Sequence[Any], kept: list[Any], outputs: Any, site: Site
+        self, lowering: Lowering, args: Sequence[Any], kept: list[Any], outputs: Any, call: Call
     ) -> None:
         earlier = [self._result_for(each) for each in args]
         if any(map(is_inexact, outputs)):
             for result in filter(None, earlier):
                 result.used = True
         frame = sys._getframe(2)
-        frames, scope = internals.current_source()
-        site = replace(site, place=user_line([*frames, *outwards(frame)]), scope=scope)
-        site = replace(site, in_jax=extract.is_eager(lowering))
-        final = not (
-            scope or internals.read_stack(frame).transformed or internals.is_jax_own(lowering.jaxpr)
+        frames, scope = current_source()
+        position = Position(
+            user_line([*frames, *outwards(frame)]), extract.is_eager(lowering), scope
         )
+        final = not (scope or read_frames(frame).transformed or is_jax_own(lowering.jaxpr))
         bad = tuple(n for n, each in enumerate(outputs) if non_finite(each) is not None)
         blamed = any(result and result.blame is not None for result in earlier)
         if not bad and (final or not blamed):
-            self._pass_gate(site, earlier, outputs)
+            self._pass_gate(call, position, earlier, outputs)
             return
         only_infinite = not blamed and not any(is_nan(outputs[n]).any() for n in bad)
-        if only_infinite and (site.executable, bad) in self._harmless and final:
+        if only_infinite and (call.executable, bad) in self._harmless and final:
             return
-        values = self._replay(lowering, kept, earlier, site)
+        values = self._replay(lowering, kept, earlier, call, position)
         if not any(value.origins() for value in values) and only_infinite:
-            self._harmless.add((site.executable, bad))
-        self._judge(lowering, outputs, values, site, final=final)
+            self._harmless.add((call.executable, bad))
+        self._judge(lowering, outputs, values, call, position, final=final)
 
     def _replay(
-        self, lowering: Lowering, kept: list[Any], earlier: list[_Result | None], site: Site
+        self,
+        lowering: Lowering,
+        kept: list[Any],
+        earlier: list[_Result | None],
+        call: Call,
+        position: Position,
     ) -> list[Value]:
         self._replays += 1
         if self._replays > REPLAYS:
             self._on = False
             raise Error(f"The search ended after {REPLAYS} calls with NaNs or infinities.")
         paths = [each.path for each in lowering.inputs()[lowering.hoisted :]]
-        replay = Replay(self._origins, self._evaluator, self._tape)
+        replay = BlameWalk(call, self._origins, self._evaluator, self._tape)
 
         def run() -> list[Value]:
             values = [
-                self._argument(*each, site) for each in zip(kept, earlier, paths, strict=True)
+                self._argument(*each, call, position)
+                for each in zip(kept, earlier, paths, strict=True)
             ]
-            return replay.run(lowering.jaxpr, values, site)
+            return replay.run(lowering.jaxpr, values, position)
 
         with self._untraced():
             return in_private(run, replay.cancelled)
 
-    def _argument(self, array: Any, earlier: _Result | None, path: str, site: Site) -> Value:
+    def _argument(
+        self, array: Any, earlier: _Result | None, path: str, call: Call, position: Position
+    ) -> Value:
         if earlier is not None and earlier.blame is not None:
             return Value(array, earlier.blame, earlier.gate)
         value = replace(given(array), gate=earlier.gate if earlier else None)
         if value.blame is not None and (nan := is_nan(array)).any():
-            value.blame[nan] = self._origins.add(site, array, nan, argument=path)
+            value.blame[nan] = self._origins.add(call, position, array, nan, argument=path)
         return value
 
     def _judge(
-        self, lowering: Lowering, outputs: Any, values: list[Value], site: Site, *, final: bool
+        self,
+        lowering: Lowering,
+        outputs: Any,
+        values: list[Value],
+        call: Call,
+        position: Position,
+        *,
+        final: bool,
     ) -> None:
         paths = [each.path for each in lowering.outputs()]
         reached: list[tuple[int, str]] = []
@@ -169,14 +188,16 @@ class NanSearch:
             origins = Value(None, blame).origins()
             reached += [(number, path) for number in origins[:1]]
             if not origins and (made := bad & (blame == 0)).any():
-                unexplained = unexplained or _compiled_only(site, output, made, path)
+                unexplained = unexplained or _compiled_only(call, position, output, made, path)
             if origins and not final:
-                self._remember(output, blame, value.gate, site)
+                self._remember(output, blame, value.gate, position)
         if final and reached:
             number, path = min(reached, key=lambda each: each[0])
-            self._conclude(as_event(self._origins[number], path), self._origins[number].executable)
+            self._conclude(
+                as_event(self._origins[number], path), self._origins[number].call.executable
+            )
         elif unexplained and not reached:
-            self._conclude(unexplained, site.executable)
+            self._conclude(unexplained, call.executable)
 
     def _conclude(self, event: NanOrigin, executable: int) -> None:
         self._found, self._on = (event, executable), False
@@ -185,20 +206,26 @@ class NanSearch:
         result = self._results.get(id(array))
         return result if result is not None and result.reference() is array else None
 
-    def _remember(self, array: Any, blame: Blame | None, gate: Place | None, site: Site) -> None:
+    def _remember(
+        self, array: Any, blame: Blame | None, gate: Place | None, position: Position
+    ) -> None:
         key, results = id(array), self._results
         reference = weakref.ref(array, lambda _: results.pop(key, None))
-        results[key] = _Result(reference, blame, gate, "jvp(" in site.scope and not site.backward)
+        results[key] = _Result(
+            reference, blame, gate, "jvp(" in position.scope and not position.backward
+        )
         if blame is not None:
             self._unused = [*(each for each in self._unused if not each.used), results[key]]
 
-    def _pass_gate(self, site: Site, earlier: list[_Result | None], outputs: Any) -> None:
+    def _pass_gate(
+        self, call: Call, position: Position, earlier: list[_Result | None], outputs: Any
+    ) -> None:
         inherited = next((each.gate for each in earlier if each and each.gate), None)
-        inherited = inherited if site.function in ELEMENTWISE else None
-        gate = site.place if site.function in ("_where", "select_n") else inherited
-        if site.backward and gate is not None:
+        inherited = inherited if call.function in ELEMENTWISE else None
+        gate = position.place if call.function in ("_where", "select_n") else inherited
+        if position.backward and gate is not None:
             for output in filter(is_inexact, outputs):
-                self._remember(output, None, gate, site)
+                self._remember(output, None, gate, position)
 
     def finish(self) -> tuple[NanOrigin, int] | None:
         """What was found, with the `id` of its executable."""
@@ -209,7 +236,7 @@ class NanSearch:
                 for origin in self._origins.of(value):
                     origin.reached_forward_result |= result.forward
             origin = self._origins[min(value.origins()[0] for _, value in values)]
-            self._found = as_event(origin, ""), origin.executable
+            self._found = as_event(origin, ""), origin.call.executable
         return self._found
 
 
@@ -227,19 +254,19 @@ def _kept(lowering: Lowering | None, args: Sequence[Any]) -> list[Any]:
     return [
         np.asarray(each, aval.dtype)
         if not isinstance(each, jax.Array)
-        else internals.copy_of(each)
+        else copy_of(each)
         if consumed
         else each
         for each, aval, consumed in zip(args[first:], avals, donated, strict=True)
     ]
 
 
-def _compiled_only(site: Site, output: Any, made: Any, path: str) -> NanOrigin:
+def _compiled_only(call: Call, position: Position, output: Any, made: Any, path: str) -> NanOrigin:
     element = np.unravel_index(int(np.argmax(made)), made.shape)
     number = np.asarray(output)[element]
     value = "nan" if np.isnan(number) else "-inf" if number.real < 0 else "inf"
-    file, line = site.place
+    file, line = position.place
     indices = [int(each) for each in element]
     return NanOrigin(
-        site.function, None, value, site.call, path, file=file, line=line, element=indices
+        call.function, None, value, call.number, path, file=file, line=line, element=indices
     )

@@ -1,14 +1,15 @@
 """A value in a replay, and for each of its non-finite elements the operation that is to blame."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxinspect._capture import internals
+from jaxinspect._capture.jax_private.backends import is_key
+from jaxinspect._capture.replay.interpreter import Position
 from jaxinspect._capture.stack import Place
 
 Blame = NDArray[np.int32]
@@ -21,20 +22,24 @@ A finite element has 0, and any other the number of its origin, counted from 1 i
 """
 
 
+class Call(NamedTuple):
+    """One call of a program."""
+
+    function: str
+    number: int
+    """From 1."""
+    executable: int
+    """The `id` of the executable."""
+
+
 @dataclass
 class Origin:
     """One execution of an operation that made non-finite elements, or an argument that had NaNs."""
 
-    function: str
-    call: int
-    executable: int
-    """The `id` of the executable that was running."""
+    call: Call
+    position: Position
     primitive: str | None
     argument: str | None
-    place: Place
-    scope: str
-    backward: bool
-    iterations: tuple[int, ...]
     shape: tuple[int, ...]
     elements: NDArray[np.intp]
     """The flat indices of the first of them."""
@@ -59,6 +64,8 @@ class Value:
     """None if nothing in it is blamed."""
     gate: Place | None = None
     """For a gradient: the last `where` that it came back through."""
+    forward: bool = False
+    """Made by the forward pass of a gradient, at the program's top level."""
 
     def origins(self) -> list[int]:
         """Those that are an alarm, earliest first."""
@@ -71,7 +78,7 @@ def is_inexact(array: Any) -> bool:
     dtype = getattr(array, "dtype", None)
     if dtype is None:
         return isinstance(array, float | complex)
-    return not internals.is_key(dtype) and bool(jnp.issubdtype(dtype, jnp.inexact))
+    return not is_key(dtype) and bool(jnp.issubdtype(dtype, jnp.inexact))
 
 
 def non_finite(array: Any) -> Mask | None:

@@ -1,0 +1,32 @@
+"""What every live recording ends with: source text, the environment and the notes."""
+
+import socket
+from typing import Any
+
+import jax
+
+from jaxinspect._capture import sources
+from jaxinspect._capture.jax_private.backends import process_index
+from jaxinspect._capture.notes import Notes
+from jaxinspect._model.recording import Recording
+
+
+def completed(recording: Recording, notes: Notes) -> Recording:
+    with notes.attempt("Source text is missing"):
+        files = [file for each in recording.programs for file in (each.code.file, *each.code.files)]
+        events: list[Any] = [
+            *recording.compilations,
+            *(recording.host_spans or ()),
+            *recording.nans,
+        ]
+        events += [each for calls in recording.eager_calls.values() for each in calls]
+        named = [event.file for event in events]
+        defined = [(each.code.file, each.code.line) for each in recording.programs]
+        recording.sources = sources.collect(files, named, defined, notes)
+    recording.environment = {"jax": jax.__version__, "host": socket.gethostname()}
+    with notes.attempt("The process index is missing"):
+        process, processes = process_index()
+        if processes > 1:
+            recording.environment |= {"process": str(process), "processes": str(processes)}
+    recording.notes = notes.lines
+    return recording

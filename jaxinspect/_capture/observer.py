@@ -1,0 +1,155 @@
+"""Everything that watches the captured code while it runs, and what it has seen."""
+
+import threading
+import time
+from collections import defaultdict
+from typing import Any
+
+from jaxinspect._capture.compiles.compile_log import log
+from jaxinspect._capture.jax_private.frames import check_frames
+from jaxinspect._capture.jax_private.lowerings import Lowering, check_cached_lowerings
+from jaxinspect._capture.jax_private.names import hide_our_frames
+from jaxinspect._capture.notes import Notes
+from jaxinspect._capture.options import Options
+from jaxinspect._capture.patches import Patches
+from jaxinspect._capture.programs.used import UsedProgram, UsedPrograms
+from jaxinspect._capture.replay.nans.search import NanSearch
+from jaxinspect._capture.target.jaxprs import keep_jaxprs
+from jaxinspect._capture.watchers import barrier
+from jaxinspect._capture.watchers.array_census import ArrayCensus
+from jaxinspect._capture.watchers.calls import CallWatcher
+from jaxinspect._capture.watchers.sampler import Sampler
+from jaxinspect._capture.watchers.step_window import StepWindow
+from jaxinspect._capture.watchers.tracer import Tracer
+from jaxinspect._model.events import Compilation
+
+COMPILATIONS_KEPT = 5000
+CALL_TIMES_KEPT = 5000
+_WATCH_SECONDS = 0.025
+_IDLE_COUNT_SECONDS = 0.25
+"""Between counts of the arrays while the stack stands still, when only other threads make any."""
+
+
+class Observer:
+    """JAX's hooks report to it, and it passes each event on to the watchers that need it."""
+
+    def __init__(self, options: Options, notes: Notes) -> None:
+        self.notes = notes
+        self.used = UsedPrograms(notes, keep_lowerings=options.passes or bool(options.target))
+        self.calls = CallWatcher(self)
+        self.tracer = Tracer(notes)
+        steps = options.steps if options.trace else None
+        self.window = None if steps is None else StepWindow(steps, self.tracer)
+        self.census: ArrayCensus | None = None
+        self.nans: NanSearch | None = None
+        self.compilations: list[tuple[Compilation, UsedProgram | None]] = []
+        self.stage_us: dict[str, float] = defaultdict(float)
+        self.call_times_us: list[float] = []
+        self.epoch_ns = 0
+        self.began = float("inf")
+        self._options = options
+        self._stop = threading.Event()
+
+    def start(self, patches: Patches) -> None:
+        notes = self.notes
+        patches.on_undo(self._stop.set)
+        with notes.attempt("Our own frames may appear in source locations"):
+            hide_our_frames()
+        with notes.attempt("Jaxprs and the reasons for recompiles may be missing"):
+            check_frames()
+            check_cached_lowerings()
+        with notes.attempt("Work from before the capture may be counted"):
+            barrier.wait_for_devices()
+        with notes.attempt("Programs that are deleted during the capture may be missing"):
+            self.used.start()
+        with notes.attempt("Compilations are missing"):
+            patches.on_undo(lambda: log.stop_observing(self))
+            log.observe(self)
+        with notes.attempt("Device memory and live arrays are missing"):
+            census = ArrayCensus(lambda: self.began)
+            census.start()
+            self.census = census
+        self.calls.install(patches)
+        self._start_optional(patches)
+        self.epoch_ns, self.began = time.time_ns(), time.perf_counter()
+        self.sampler = Sampler(threading.get_ident(), self.began)
+        self._watcher = threading.Thread(target=self._watch, name="jaxinspect", daemon=True)
+        self._watcher.start()
+
+    def _start_optional(self, patches: Patches) -> None:
+        notes, options = self.notes, self._options
+        if options.target is not None:
+            with notes.attempt("Programs whose functions are gone may be missing for the target"):
+                keep_jaxprs(patches)
+        if options.nans:
+            with notes.attempt("There was no search for NaNs"):
+                search = NanSearch(notes, self.tracer.paused)
+                search.install(patches)
+                self.nans = search
+        if options.trace:
+            with notes.attempt("There are no times"):
+                self.tracer.install(patches)
+                if options.steps is None or options.steps.start == 0:
+                    self.tracer.start()
+
+    def stop(self) -> None:
+        self._stop.set()
+        self._watcher.join()
+        self.tracer.stop()
+
+    def elapsed_us(self) -> float:
+        return (time.perf_counter() - self.began) * 1e6
+
+    def _watch(self) -> None:
+        watched = counted = self.began
+        with self.notes.attempt("Host times are incomplete"):
+            while not self._stop.wait(self.sampler.pause):
+                self.sampler.sample()
+                if (now := time.perf_counter()) - watched < _WATCH_SECONDS:
+                    continue
+                self.tracer.watch()
+                moved = self.sampler.changed > counted
+                if self.census and (moved or now - counted > _IDLE_COUNT_SECONDS):
+                    self.census.watch()
+                    counted = now
+                watched = time.perf_counter()
+
+    # What the hooks report
+
+    @property
+    def untraced(self) -> bool:
+        return not self.tracer.running
+
+    @property
+    def in_window(self) -> bool:
+        return self.tracer.running or not (self.tracer.traces or self.window)
+
+    def stage_ended(self, stage: str, seconds: float) -> None:
+        self.stage_us[stage] += seconds * 1e6
+
+    def compiled(
+        self, compilation: Compilation, start: float, executable: Any, lowering: Lowering | None
+    ) -> None:
+        compilation.start_us = start * 1e6 - self.epoch_ns / 1e3
+        compilation.end_us = (time.time_ns() - self.epoch_ns) / 1e3
+        program = None if executable is None else self.used.compiled(executable, lowering)
+        if len(self.compilations) < COMPILATIONS_KEPT:
+            self.compilations.append((compilation, program))
+        else:
+            self.notes.add(f"Only the first {COMPILATIONS_KEPT:,} compilations are listed.")
+
+    def before_python_call(self) -> None:
+        self.tracer.resume()
+
+    def ran(self, executable: Any, error: BaseException | None = None) -> None:
+        self.used.ran(executable, in_trace=self.tracer.running).failed = error is not None
+
+    def called(self, name: str, eager: bool, arguments: Any, output: Any) -> None:
+        if not eager and self.tracer.running and len(self.call_times_us) < CALL_TIMES_KEPT:
+            self.call_times_us.append(self.elapsed_us())
+        if self.census:
+            self.census.after_call(name, arguments, output)
+        if self.tracer.check_wanted:
+            self.tracer.check_between_calls()
+        if self.window and not eager:
+            self.window.after_call(name, self.calls.counts[name])
