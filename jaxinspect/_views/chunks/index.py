@@ -14,13 +14,13 @@ from jaxinspect._errors import Error, describe
 from jaxinspect._views.chunks import (
     compile_data,
     diff_data,
-    host_data,
     memory_data,
+    python_time_data,
     report_data,
     timeline_data,
 )
 from jaxinspect._views.chunks.encoding import Value, encode
-from jaxinspect._views.chunks.program_parts import (
+from jaxinspect._views.chunks.program_chunks import (
     STATIC_PARTS,
     parts_of,
     smallest_size,
@@ -31,7 +31,7 @@ from jaxinspect._views.subject import Subject
 _WHOLE: dict[str, Callable[[Analysis], Value]] = {
     "report": report_data.report,
     "sources": report_data.sources,
-    "host": host_data.host,
+    "host": python_time_data.host,
     "peaks": report_data.peaks,
     "compiles": compile_data.compiles,
     "cell-memory": memory_data.cell_memory,

@@ -12,9 +12,9 @@ from jaxinspect._analysis.tables.roofline import roofline
 from jaxinspect._analysis.tables.row import Row
 from jaxinspect._analysis.tables.steps import step_summary
 from jaxinspect._units import counted, duration, flops, percent, size
-from jaxinspect._views.chunks import host_data
+from jaxinspect._views.chunks import python_time_data
 from jaxinspect._views.chunks.encoding import Value, column, columns
-from jaxinspect._views.chunks.program_parts import parts_of
+from jaxinspect._views.chunks.program_chunks import parts_of
 from jaxinspect._views.summary import headline
 from jaxinspect._views.summary.cells import shorten
 
@@ -97,7 +97,7 @@ def report(analysis: Analysis) -> Value:
             for row in _picked(analysis.table("programs"), _PROGRAM)
         ],
         "findings": _picked(analysis.table("findings")[:_LISTED], _FINDING),
-        "host_lines": host_data.slow_lines(analysis),
+        "host_lines": python_time_data.slow_lines(analysis),
         "callbacks": _picked(analysis.table("callbacks")[:_LISTED], _CALLBACK),
         "devices": _picked(analysis.table("devices"), _DEVICE),
         "steps": _steps(analysis),

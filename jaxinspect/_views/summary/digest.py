@@ -8,7 +8,7 @@ from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.diff.comparison import Comparison
 from jaxinspect._analysis.tables.row import Row
 from jaxinspect._units import UNKNOWN, counted, duration, percent
-from jaxinspect._views.chunks import host_data
+from jaxinspect._views.chunks import python_time_data
 from jaxinspect._views.subject import Subject
 from jaxinspect._views.summary import headline
 from jaxinspect._views.summary.cells import cell, place, shorten
@@ -116,7 +116,7 @@ def _of_report(analysis: Analysis) -> Digest:
             "peak_bytes",
         ),
         "Time in Python": _grid(
-            [row | {"estimated": True} for row in host_data.slow_lines(analysis)],
+            [row | {"estimated": True} for row in python_time_data.slow_lines(analysis)],
             [time, _words("spent", "activity"), _LINE, _words("source", "source")],
         ),
         "Slowest ops": _grid(

@@ -6,7 +6,7 @@ from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.diff.comparison import Comparison
 from jaxinspect._analysis.tables.row import Row
 from jaxinspect._units import counted, duration, flops, percent, size
-from jaxinspect._views.chunks.host_data import slow_lines
+from jaxinspect._views.chunks.python_time_data import slow_lines
 from jaxinspect._views.summary.cells import place, shorten
 
 
