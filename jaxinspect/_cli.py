@@ -130,7 +130,7 @@ def _deliver(report: "jaxinspect.Report", flags: argparse.Namespace) -> int:
 
 
 def _check_report_flags(flags: argparse.Namespace) -> None:
-    from jaxinspect._analysis.tables.columns import COLUMNS
+    from jaxinspect._analysis.tables.all_tables import COLUMNS
 
     _check_table(flags, list(COLUMNS))
     _flags.check_outputs(flags)

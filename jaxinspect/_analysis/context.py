@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import TypedDict
 
 from jaxinspect._analysis.hlo.attribution import Line
 from jaxinspect._analysis.program_keys import Program, keyed
-from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.remembering import Remembering
 from jaxinspect._analysis.timing.eager_callers import Callers, caller_shares
 from jaxinspect._analysis.timing.measure import Timing, measure
+from jaxinspect._analysis.timing.python_time import Busy, classified
+from jaxinspect._analysis.timing.wall_time import Summary, summarise
 from jaxinspect._formats.trace.traces import read_trace
-from jaxinspect._model.hlo import Instruction
+from jaxinspect._model.events import HostSpan
+from jaxinspect._model.hlo import Frame, Instruction
 from jaxinspect._model.recording import Recording
 from jaxinspect._model.trace import Trace
 
@@ -17,10 +21,20 @@ Label = Callable[[str], str]
 Shares = dict[Line | None, float]
 
 
-class Context:
+class Place(TypedDict):
+    """The `file` and `line` columns."""
+
+    file: str | None
+    line: int | None
+
+
+class Context(Remembering):
     def __init__(self, recording: Recording) -> None:
+        super().__init__()
         self.recording = recording
         self.programs = keyed(recording.programs)
+        self.failures: list[str] = []
+        """Notes on what could not be worked out."""
         self._lines: dict[str, list[str]] = {}
 
     @cached_property
@@ -36,18 +50,31 @@ class Context:
         """What to add to a time of `timing` to get one of the live capture."""
         if self.recording.epoch_ns is None or not self.traces or self.traces[0].epoch_ns is None:
             return None
-        return (self.traces[0].epoch_ns - self.recording.epoch_ns) / 1e3 - self.timing.shifts_ps[
-            0
-        ] / 1e6
+        later_us = (self.traces[0].epoch_ns - self.recording.epoch_ns) / 1e3
+        return later_us - self.timing.shifts_ps[0] / 1e6
+
+    @cached_property
+    def busy(self) -> Busy:
+        return Busy(self.timing.calls)
+
+    @cached_property
+    def summary(self) -> Summary:
+        return summarise(self.recording, self.timing.calls, self.busy)
+
+    @cached_property
+    def python_spans(self) -> list[HostSpan] | None:
+        """What the captured thread did, or None if it was not sampled."""
+        spans = self.recording.host_spans
+        return None if spans is None else classified(spans, self.busy, self.clock_offset_us)
 
     def label(self, file: str) -> str:
         """`Cell 7` for a cell's temporary path; any other path as it is."""
         source = self.recording.sources.get(file)
         return source.label if source else file
 
-    def place(self, file: str | None, line: int | None) -> Row:
-        """The `file` and `line` columns."""
-        return {"file": self.label(file), "line": line} if file else {"file": None, "line": None}
+    def place(self, at: Frame | tuple[str | None, int | None] | None) -> Place:
+        file, line = (at.file, at.line) if isinstance(at, Frame) else at or (None, None)
+        return Place(file=self.label(file), line=line) if file else Place(file=None, line=None)
 
     def source_line(self, file: str, line: int) -> str | None:
         if file not in self._lines:

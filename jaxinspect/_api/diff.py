@@ -5,12 +5,13 @@ import os
 from jaxinspect._analysis.diff.comparison import Comparison
 from jaxinspect._api.files import load
 from jaxinspect._api.report import Report
-from jaxinspect._api.shown import Shown, TableOf, write_page
+from jaxinspect._api.shown import write_page
+from jaxinspect._api.table_attributes import DiffTables
 from jaxinspect._errors import Error
 from jaxinspect._files import PathLike
 
 
-class Diff(Shown[Comparison]):
+class Diff(DiffTables):
     """What `jaxinspect.diff()` returns.
 
     Each row has a `status` (`slower`, `faster`, `changed`, `same`, `added` or `removed`), and its
@@ -18,10 +19,6 @@ class Diff(Shown[Comparison]):
     """
 
     __module__ = "jaxinspect"
-
-    programs = TableOf("One row for each program of either report, largest change first.")
-    lines = TableOf("One row for each source line, followed to where it has moved.")
-    ops = TableOf("One row for each op, matched although XLA renumbers them.")
 
     def __init__(self, comparison: Comparison) -> None:
         self._comparison = comparison

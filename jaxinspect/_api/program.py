@@ -1,5 +1,7 @@
 """One compiled program of a report."""
 
+import difflib
+
 from jaxinspect._analysis import program_keys as analysed
 from jaxinspect._analysis.hlo.dependence import depends_on
 from jaxinspect._errors import Error
@@ -50,8 +52,6 @@ class Program:
         if not known:
             raise Error(f"The report has no optimized HLO for {key!r}. See report.notes for why.")
         if (found := known.get(name.removeprefix("%"))) is None:
-            import difflib
-
             close = ", ".join(map(repr, difflib.get_close_matches(name, known)))
             hint = f"Did you mean {close}?" if close else "report.ops lists the names."
             raise Error(f"{key!r} has no op named {name!r}. {hint}")

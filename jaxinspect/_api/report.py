@@ -1,16 +1,23 @@
-"""The result of a capture or a load. Writers are imported on use, so that loading is quick."""
+"""The result of a capture or a load."""
 
+import difflib
 from typing import Any
 
+from jaxinspect._analysis import export
 from jaxinspect._analysis.analysis import Analysis
+from jaxinspect._analysis.tables.programs import PROGRAMS
+from jaxinspect._analysis.timing.timeline import timeline
 from jaxinspect._api.program import Program
-from jaxinspect._api.shown import Shown, TableOf, write_page
+from jaxinspect._api.shown import write_page
+from jaxinspect._api.table_attributes import ReportTables
 from jaxinspect._errors import Error
 from jaxinspect._files import PathLike, replacing
+from jaxinspect._formats.saved import report_file
+from jaxinspect._formats.saved.redact import redacted
 from jaxinspect._model.recording import Recording
 
 
-class Report(Shown[Analysis]):
+class Report(ReportTables):
     """What ran, where its time and memory went, and what to do about it.
 
     It comes from `%%lower -o NAME`, `%lower`, `capture()`, `lower()` or `load()`, shows itself in a
@@ -18,24 +25,6 @@ class Report(Shown[Analysis]):
     """
 
     __module__ = "jaxinspect"
-
-    programs = TableOf("One row for each compiled executable.")
-    arguments = TableOf("One row for each array that a program takes.")
-    ops = TableOf("One row for each HLO instruction outside fusions that does work.")
-    lines = TableOf("One row for each source line.")
-    buffers = TableOf("One row for each value that occupies memory during a program.")
-    arrays = TableOf("One row for each device array alive after the capture, on each device.")
-    devices = TableOf("One row for each device.")
-    hosts = TableOf("One row for each host, if there are several.")
-    collectives = TableOf("One row for each collective op that ran.")
-    steps = TableOf("One row for each step annotation, or call of the main program.")
-    kernels = TableOf("One row for each device kernel, per op and device.")
-    custom_calls = TableOf("One row for each custom-call instruction.")
-    roofline = TableOf("One row for each timed op whose work is known, against the peaks.")
-    callbacks = TableOf("One row for each host callback site.")
-    compiles = TableOf("One row for each compilation.")
-    passes = TableOf("One row for each run of an XLA pass.")
-    findings = TableOf("One row for each piece of advice, costliest first.")
 
     def __init__(self) -> None:
         self._analysis: Analysis | None = None
@@ -58,7 +47,7 @@ class Report(Shown[Analysis]):
         if len(found) == 1:
             return Program(found[0])
         if found:
-            rows = {row["program"]: row for row in self._subject.table("programs")}
+            rows = {row["program"]: row for row in PROGRAMS.rows(self._subject)}
             choices = "; ".join(
                 f"report.program({each.key!r}) for {(rows[each.key]['signature'] or '?')[:80]}"
                 for each in found[:4]
@@ -66,8 +55,6 @@ class Report(Shown[Analysis]):
             raise Error(
                 f"{len(found)} programs are named {name!r}. Choose one by its key: {choices}."
             )
-        import difflib
-
         keys = [each.key for each in sorted(programs, key=lambda each: each.code.eager)]
         listed = ", ".join(map(repr, difflib.get_close_matches(name, keys) or keys[:8]))
         raise Error(f"No program is named {name!r}. The report has {listed or 'no programs'}.")
@@ -80,32 +67,22 @@ class Report(Shown[Analysis]):
 
         >>> report.save("step.jaxinspect")
         """
-        from jaxinspect._formats.saved import report_file
-        from jaxinspect._formats.saved.redact import redacted
-
         recording = redacted(self._subject.recording, sources=sources, constants=constants)
         with replacing(path) as stream:
             report_file.write(recording, stream)
 
     def to_html(self, path: PathLike, *, sources: bool = True, constants: bool = True) -> None:
         """Write one interactive page that works offline. The options are those of `save`."""
-        from jaxinspect._formats.saved.redact import redacted
-
         analysis = self._subject
         recording = redacted(analysis.recording, sources=sources, constants=constants)
         write_page(analysis if recording is analysis.recording else Analysis(recording), path)
 
     def to_xprof(self, logdir: PathLike) -> None:
         """Write the trace as a run in a TensorBoard log folder."""
-        from jaxinspect._analysis import export
-
         export.to_xprof(self._subject.recording, logdir)
 
     def to_perfetto(self, path: PathLike) -> None:
         """Write the timeline as trace JSON that Perfetto opens; gzipped if `path` ends in `.gz`."""
-        from jaxinspect._analysis import export
-        from jaxinspect._analysis.timing.timeline import timeline
-
         analysis = self._subject
         if not analysis.traces:
             raise Error("The report has no trace to export. Capture with trace=True, or load one.")

@@ -3,15 +3,17 @@
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from jaxinspect._analysis.analysis import Analysis
+from jaxinspect._analysis.diff.comparison import Comparison
 from jaxinspect._api.table import Table
 from jaxinspect._files import PathLike, replacing
+from jaxinspect._views.notebook.bundle import mimebundle
+from jaxinspect._views.page import html_page
+from jaxinspect._views.summary.text import summary_text
 
 if TYPE_CHECKING:
     import ipywidgets
 
-    from jaxinspect._analysis.diff.comparison import Comparison
-
-Subject = TypeVar("Subject", Analysis, "Comparison")
+Subject = TypeVar("Subject", Analysis, Comparison)
 
 
 class TableOf:
@@ -56,19 +58,13 @@ class Shown(Generic[Subject]):
         return make_widget(self._subject)
 
     def __repr__(self) -> str:
-        from jaxinspect._views.summary.text import summary_text
-
         return summary_text(self._subject)
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        from jaxinspect._views.notebook.bundle import mimebundle
-
         return mimebundle(self._subject)
 
 
-def write_page(subject: "Analysis | Comparison", path: PathLike) -> None:
-    from jaxinspect._views.page import html_page
-
+def write_page(subject: Analysis | Comparison, path: PathLike) -> None:
     page = html_page(subject)
     with replacing(path) as stream:
         stream.write(page.encode(errors="replace"))

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, overload
 from jaxinspect._analysis.tables.row import Row
 from jaxinspect._errors import Error
 from jaxinspect._files import PathLike, replacing
+from jaxinspect._views.summary.static_html import table_html
+from jaxinspect._views.summary.text import table_text
 
 if TYPE_CHECKING:
     import pandas
@@ -53,7 +55,7 @@ class Table:
         return self._copy(self._rows[index])
 
     def _copy(self, row: Row) -> Row:
-        return {column: row.get(column) for column in self._columns}
+        return {column: row[column] for column in self._columns}
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The table as a DataFrame. Needs pandas."""
@@ -73,13 +75,9 @@ class Table:
             stream.write(text.getvalue().encode(errors="replace"))
 
     def __repr__(self) -> str:
-        from jaxinspect._views.summary.text import table_text
-
         return table_text(self.columns, list(self._rows), _ROWS_SHOWN)
 
     def _repr_html_(self) -> str:
-        from jaxinspect._views.summary.static_html import table_html
-
         return table_html(self.columns, list(self._rows))
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -10,36 +11,7 @@ from running import warm
 
 import jaxinspect
 
-RELEASED = {
-    "programs": """program name platform signature devices eager compiled_here calls time_us flops
-        total_bytes peak_bytes argument_bytes output_bytes temp_bytes alias_bytes target
-        capacity_bytes verdict""",
-    "arguments": "program path shape size_bytes sharding used donated aliased_to",
-    "ops": "program op opcode shape jax_op file line calls time_us self_us flops bytes_accessed",
-    "lines": "file line source time_us estimated host_us peak_bytes",
-    "buffers": """program op index shape size_bytes kind donated space start end at_peak allocation
-        offset file line path last_use""",
-    "arrays": "holder shape size_bytes device new",
-    "devices": """device kind compute_us collective_us copy_us idle_us start_bytes peak_bytes
-        end_bytes capacity_bytes estimated host collective_overlapped_us copy_overlapped_us
-        host_bound""",
-    "hosts": "host devices compute_us collective_us copy_us idle_us wait_us straggler",
-    "collectives": """program op kind devices calls size_bytes time_us exposed_us overlapped_us
-        wait_us bytes_per_s file line""",
-    "steps": "step start_us time_us device_us name host",
-    "kernels": """program op kernel device calls time_us grid block registers shared_bytes
-        occupancy short_name guessed""",
-    "custom_calls": """program op target library routine description operands batch workspace_bytes
-        calls time_us flops file line results dtype sizes looped config estimated flops_per_s
-        kernels""",
-    "roofline": """program op time_us flops bytes_accessed intensity flops_per_s bytes_per_s unit
-        bound efficiency""",
-    "callbacks": """program op kind function ordered calls time_us to_host_bytes from_host_bytes
-        file line""",
-    "compiles": "program name trace_us lower_us compile_us cache reason error file line",
-    "passes": "program pipeline name time_us changed instructions_before instructions_after",
-    "findings": "rule program op file line message fix cost_us cost_bytes evidence",
-}
+RELEASED = json.loads(Path(__file__).with_name("released_columns.json").read_text("utf-8"))
 
 
 @pytest.fixture(scope="module")
@@ -55,14 +27,15 @@ def report():
 def test_no_released_name_or_column_goes_away(report):
     assert set(jaxinspect.__all__) >= {"capture", "lower", "load", "diff", "Error", "Report"}
     assert all(getattr(jaxinspect, name).__doc__ for name in jaxinspect.__all__)
-    for table, columns in RELEASED.items():
-        assert set(getattr(report, table).columns) >= set(columns.split()), table
+    for owner, shown in ("Report", report), ("Diff", jaxinspect.diff(report, report)):
+        for table, columns in RELEASED[owner].items():
+            assert set(getattr(shown, table).columns) >= set(columns.split()), table
 
 
 def test_to_dict_is_plain_json(report):
     data = report.to_dict()
     assert json.loads(json.dumps(data, allow_nan=False)) == data
-    assert set(data) >= {*RELEASED, "notes"}
+    assert set(data) >= {*RELEASED["Report"], "notes"}
 
 
 def test_rows_are_copies_sorted_by_time_and_add_up(report):

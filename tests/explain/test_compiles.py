@@ -15,7 +15,7 @@ from lines import line_of
 from running import captured, warm
 
 import jaxinspect
-from jaxinspect._analysis.tables.compiles import instructions_by_line
+from jaxinspect._analysis.hlo.instruction_counts import instructions_by_line
 from jaxinspect._capture.compiles.compile_log import log
 
 

@@ -6,9 +6,9 @@ import pytest
 from synthetic.nvidia import COMPUTE, NCCL, POTRF, STEP, TRANSFERS, Recorder, chain, steps
 
 import jaxinspect
-from jaxinspect._analysis.tables.kernels import short_name
 from jaxinspect._analysis.tables.roofline import roofline
 from jaxinspect._analysis.tables.steps import step_summary
+from jaxinspect._analysis.timing.kernel_names import short_name
 
 BUSY = sum(duration for _, _, duration in STEP)
 SPAN = BUSY + len(STEP) - 1
@@ -57,8 +57,7 @@ def test_a_custom_call_lists_its_kernels_and_its_speed(report):
 
 
 def test_the_roofline_uses_the_peaks_of_the_device(report):
-    analysis = report._subject
-    found = roofline(analysis.timing, analysis.programs)
+    found = roofline(report._subject)
     # NVIDIA's data sheet gives 67 TFLOP/s for f64 on tensor cores, and 3.35 TB/s.
     assert found.hardware.flops_per_s["f64"] == pytest.approx(67e12, rel=0.01)
     product, sine = (by(found.ops, "op")[op] for op in ("gemm_fusion_dot", "wrapped_sine"))
@@ -67,7 +66,7 @@ def test_the_roofline_uses_the_peaks_of_the_device(report):
     assert (product["bound"], sine["bound"]) == ("compute", "memory")
     assert sine["efficiency"] == pytest.approx(2 * 512 * 256 * 8 / 5e-6 / 3.35e12, rel=0.01)
     flops = next(iter(report.programs))["flops"]
-    assert found.overall["flops_per_s"] == pytest.approx(flops / SPAN * 1e6, rel=0.001)
+    assert found.overall.flops_per_s == pytest.approx(flops / SPAN * 1e6, rel=0.001)
     assert found.overall["compute_utilisation"] == pytest.approx(flops / SPAN / 67e6, rel=0.02)
 
 
@@ -129,7 +128,7 @@ def test_a_step_has_the_work_that_it_launched_even_if_that_ran_later(tmp_path):
         (13, 300, 40, BUSY),
     ]
     summary = step_summary(report._subject.table("steps"))
-    assert pick(summary, "median_us spread_us slowest_step slowest_us") == (30, 15, 12, 90)
+    assert (summary.median_us, summary.spread_us, summary.slowest_us) == (30, 15, 90)
 
 
 def test_scope_ranges_tell_calls_of_a_looping_custom_call_apart(tmp_path):

@@ -3,13 +3,18 @@
 import difflib
 import os
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 from jaxinspect._analysis.analysis import Analysis
+from jaxinspect._analysis.diff.noise import op_times
+from jaxinspect._analysis.diff.verdict import Compared
 from jaxinspect._analysis.hlo.attribution import PLUMBING, Line, fused
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.tables.lines import LINES
+from jaxinspect._analysis.tables.ops import OPS, OpRow
+from jaxinspect._analysis.tables.programs import PROGRAMS
 from jaxinspect._model.recording import Source
 
 T = TypeVar("T")
@@ -39,7 +44,7 @@ def paired(before: Sequence[T], after: Sequence[T], keys: Iterable[Key[T]]) -> l
 def match_programs(before: Analysis, after: Analysis) -> list[Pair[Program]]:
     signatures: dict[Program, str | None] = {}
     for side in (before, after):
-        rows = {row["program"]: row["signature"] for row in side.table("programs")}
+        rows = {row["program"]: row["signature"] for row in PROGRAMS.rows(side)}
         signatures |= {program: rows[program.key] for program in side.programs}
 
     def name(program: Program) -> Hashable:
@@ -52,48 +57,79 @@ def match_programs(before: Analysis, after: Analysis) -> list[Pair[Program]]:
     return paired(before.programs, after.programs, keys)
 
 
-def describe_ops(analysis: Analysis, program: Program, rows: Iterable[Row]) -> list[Row]:
-    """A program's rows of the ops table in the order of the schedule, with what identifies them."""
-    static = program.static
+def either(pair: Pair[T]) -> T:
+    """The one that names a row: the new one, unless it was removed."""
+    found = pair[1] or pair[0]
+    assert found is not None
+    return found
+
+
+@dataclass(frozen=True)
+class ComparedOp(Compared):
+    """An op, with what identifies it when XLA has given it another number."""
+
+    row: OpRow
+    stack: str
+    """Its name stack, without the function's name."""
+    inside: tuple[str, ...]
+    """The opcodes in it, if it is a fusion."""
+    at: Line | None
+    source: str | None
+
+
+def compared_ops(analysis: Analysis) -> dict[Program, list[ComparedOp]]:
+    """Each program's ops, in the order of its schedule."""
+    rows = defaultdict(list)
+    for row in OPS.rows(analysis):
+        rows[row["program"]].append(row)
+    return {each: list(_ops_of(analysis, each, rows[each.key])) for each in analysis.programs}
+
+
+def _ops_of(analysis: Analysis, program: Program, rows: list[OpRow]) -> Iterator[ComparedOp]:
+    static, times = program.static, analysis.remember(op_times)[program]
     order = {op.name: position for position, op in enumerate(static.ops)}
-    described = []
     for row in sorted(rows, key=lambda row: order.get(row["op"], len(order))):
         op = static.by_name.get(row["op"])
         inside = fused(op) if op and op.opcode == "fusion" else ()
         line = analysis.location(program, op) if op else None
-        extra = {
-            "inside": tuple(sorted(each.opcode for each in inside if each.opcode not in PLUMBING)),
-            "source": analysis.source_line(*line) if line else None,
-            "stack": (row["jax_op"] or "").partition("/")[2],
-            "at": line,
-        }
-        described.append(row | extra)
-    return described
+        source = analysis.source_line(*line) if line else None
+        yield ComparedOp(
+            time=times.get(row["op"]),
+            watched=(row["shape"], source),
+            row=row,
+            stack=(row["jax_op"] or "").partition("/")[2],
+            inside=tuple(sorted(each.opcode for each in inside if each.opcode not in PLUMBING)),
+            at=line,
+            source=source,
+        )
 
 
-def match_ops(before: Sequence[Row], after: Sequence[Row]) -> list[Pair[Row]]:
-    def by(*columns: str, needs: str = "opcode") -> Key[Row]:
-        return lambda row: tuple(row[each] for each in columns) if row[needs] else None
+def match_ops(before: Sequence[ComparedOp], after: Sequence[ComparedOp]) -> list[Pair[ComparedOp]]:
+    def known(first: str | None, *others: Hashable) -> Hashable | None:
+        """A key that fits nothing unless its first part is known."""
+        return (first, *others) if first else None
 
-    keys = [
-        by("opcode", "shape", "stack", "inside", "source"),
-        by("opcode", "stack", "source", needs="source"),
-        by("opcode", "shape", "stack", "inside"),
-        by("opcode", "stack", needs="stack"),
-        by("shape", "stack", needs="stack"),
-        by("opcode", "shape", "inside"),
-        by("op", "opcode", "stack", needs="op"),
+    keys: list[Key[ComparedOp]] = [
+        lambda op: known(op.row["opcode"], op.row["shape"], op.stack, op.inside, op.source),
+        lambda op: known(op.source, op.row["opcode"], op.stack),
+        lambda op: known(op.row["opcode"], op.row["shape"], op.stack, op.inside),
+        lambda op: known(op.stack, op.row["opcode"]),
+        lambda op: known(op.stack, op.row["shape"]),
+        lambda op: known(op.row["opcode"], op.row["shape"], op.inside),
+        lambda op: known(op.row["op"], op.row["opcode"], op.stack),
     ]
     return paired(before, after, keys)
 
 
-def moved_lines(before: Analysis, after: Analysis, ops: Iterable[Pair[Row]]) -> dict[Line, Line]:
+def moved_lines(
+    before: Analysis, after: Analysis, ops: Iterable[Pair[ComparedOp]]
+) -> dict[Line, Line]:
     """Where each old line is now: by the text of the sources, and without text by the ops.
 
     A line with neither keeps its number, unless another line of its file is seen to move.
     """
     moves: dict[Line, Line] = {}
-    votes = Counter((a["at"], b["at"]) for a, b in ops if a and b and a["at"] and b["at"])
+    votes = Counter((a.at, b.at) for a, b in ops if a and b and a.at and b.at)
     linked = {old[0]: new[0] for (old, new), _ in reversed(votes.most_common())}
     new_sources = {file: each for file, each in after.recording.sources.items() if each.text}
     for file, source in before.recording.sources.items():
@@ -110,8 +146,8 @@ def moved_lines(before: Analysis, after: Analysis, ops: Iterable[Pair[Row]]) -> 
             moves[old] = new
             taken.add(new)
     shifted = {old[0] for old, new in moves.items() if old[1] != new[1]}
-    for old in (row["at"] for row in before.table("lines")):
-        if old and old not in moves and old[0] not in shifted:
+    for old in filter(None, (row["at"] for row in LINES.rows(before))):
+        if old not in moves and old[0] not in shifted:
             new = linked.get(old[0], old[0]), old[1]
             if new not in taken and None in (before.source_line(*old), after.source_line(*new)):
                 moves[old] = new

@@ -67,8 +67,12 @@ def program_time(context: Context, program: Program) -> Measured | None:
     return replace(mean, median=Measured(middle, max(error, _UNKNOWN_ERROR * middle)))
 
 
-def op_times(context: Context, program: Program) -> dict[str, Measured]:
+def op_times(context: Context) -> dict[Program, dict[str, Measured]]:
     """The self time of each op in one call of its program."""
+    return {program: _op_times(context, program) for program in context.programs}
+
+
+def _op_times(context: Context, program: Program) -> dict[str, Measured]:
     timing, time = context.timing, context.timing.program_time(program)
     if not time or not time.calls:
         return {}

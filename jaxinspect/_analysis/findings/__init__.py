@@ -1,1 +1,1 @@
-"""Advice. Each rule is a function from an analysis to its findings, listed in `table.RULES`."""
+"""Advice. Each rule is a function from a `Context` to its findings, listed in `rules.py`."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.findings.finding import Finding, compiled_programs, loops_around, time_of
+from jaxinspect._analysis.hlo.callbacks import host_callbacks
 from jaxinspect._analysis.hlo.cost import trip_count
 from jaxinspect._analysis.hlo.static import Static
-from jaxinspect._analysis.tables import callbacks
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._units import counted, duration, percent, size
 
@@ -18,8 +18,8 @@ _COPY_SHARE = 0.25
 def callback_in_loop(context: Context) -> Iterator[Finding]:
     for program in compiled_programs(context):
         whole = context.timing.program_time(program)
-        for site in program.static.remember(callbacks.sites):
-            op = site.ops[0]
+        for found in program.static.remember(host_callbacks):
+            op = found.ops[0]
             loop = next(loops_around(program.static, op), None)
             if loop is None:
                 continue
@@ -28,12 +28,12 @@ def callback_in_loop(context: Context) -> Iterator[Finding]:
             turns = each if each is not None else trip_count(loop)
             if turns is not None and turns <= 1:
                 continue
-            cost = time_of(context, program, site.ops)
+            cost = time_of(context, program, found.ops)
             yield Finding(
                 program=program,
                 op=op.name,
                 line=context.location(program, op),
-                message=f"A loop stops to call `{site.callback.function or 'Python'}` on the host"
+                message=f"A loop stops to call `{found.callback.function or 'Python'}` on the host"
                 + (f", {turns:,.0f} times in a call." if turns else " on every turn."),
                 fix="Return the values from the loop, as `scan` stacks them, and handle them once "
                 "afterwards.",

@@ -13,8 +13,8 @@ from jaxinspect._analysis.findings.finding import (
 )
 from jaxinspect._analysis.hlo.attribution import Line
 from jaxinspect._analysis.hlo.static import Static
+from jaxinspect._analysis.memory.by_line import buffer_line
 from jaxinspect._analysis.memory.peak import Buffer
-from jaxinspect._analysis.memory.tables import buffer_line
 from jaxinspect._units import counted, percent, size
 
 _LEAST_BYTES = 4 << 20

@@ -10,9 +10,8 @@ from collections.abc import Iterator
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.findings.finding import Finding, compiled_programs, listed, time_of
 from jaxinspect._analysis.hlo.attribution import Line
-from jaxinspect._analysis.hlo.opcodes import collective, wrapped
+from jaxinspect._analysis.hlo.opcodes import collective, payload_bytes, wrapped
 from jaxinspect._analysis.hlo.static import Static
-from jaxinspect._analysis.tables.collectives import payload_bytes
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._units import counted, size
 

@@ -45,3 +45,14 @@ def is_container(instruction: Instruction | None, name: str = "") -> bool:
     if instruction:
         return instruction.opcode in CONTAINERS
     return name.partition(".")[0] in (*CONTAINERS, "cond", "closed_call")
+
+
+def payload_bytes(instruction: Instruction) -> int:
+    """Of a collective, on one device: the larger of what goes in and what comes out."""
+    op = wrapped(instruction)
+    sent = sum(each.shape.size_bytes for each in op.operands)
+    if op.opcode in ("all-gather-start", "collective-permute-start") and op.shape.elements[1:]:
+        return max(sent, op.shape.elements[1].size_bytes)
+    if op.opcode in ("send", "recv") and op.shape.elements:
+        return op.shape.elements[0].size_bytes
+    return max(sent, op.shape.size_bytes)

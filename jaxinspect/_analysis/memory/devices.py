@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.memory.allocator import allocator_series
-from jaxinspect._analysis.tables.programs import memory_columns
-from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.memory.totals import memory_totals
 from jaxinspect._model.events import DeviceMemory
 
-_TARGET_DEVICES_LISTED = 256
 _REFUSED = re.compile(r"Out of memory allocating (\d{1,20}) bytes")
 
 
@@ -50,29 +48,12 @@ def device_usage(context: Context) -> dict[str, Usage]:
     return found
 
 
-def target_device_rows(context: Context) -> list[Row]:
-    """A device that was only compiled for: its capacity, and the most that one program needs."""
-    rows: dict[str, Row] = {}
-    for program in context.programs:
-        target = program.record.target
-        if target is None or target.capacity_bytes is None:
-            continue
-        kind = target.name.partition(":")[0]
-        needs = program.static.remember(memory_columns)["total_bytes"] or target.refused_bytes
-        for ordinal in range(min(target.devices, _TARGET_DEVICES_LISTED)):
-            label = f"{kind}:{ordinal}"
-            row = rows.setdefault(label, {"device": label, "kind": kind, "peak_bytes": None})
-            row["peak_bytes"] = max(filter(None, [row["peak_bytes"], needs]), default=None)
-            row["capacity_bytes"], row["estimated"] = target.capacity_bytes, True
-    return list(rows.values())
-
-
 def _from_arrays(context: Context, memory: DeviceMemory) -> Usage:
     """The live arrays at each sample, and on top the scratch space of the program just called."""
     scratch: dict[str, int] = {}
     for program in context.programs:
         if program.record.target is None:
-            temp = program.static.remember(memory_columns)["temp_bytes"] or 0
+            temp = program.static.remember(memory_totals).temp_bytes or 0
             scratch[program.code.name] = max(scratch.get(program.code.name, 0), temp)
     asked = _REFUSED.search(context.recording.error or "")
     refused, start, end = int(asked[1]) if asked else None, memory.start_bytes, memory.end_bytes

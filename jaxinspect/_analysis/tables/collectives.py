@@ -1,97 +1,96 @@
-"""The collectives table: bytes, bandwidth, how much was hidden, and how much was waiting."""
+"""The `collectives` table: bytes, bandwidth, how much was hidden, and how much was waiting."""
 
-from collections.abc import Callable, Sequence
+from typing import TypedDict
 
 import numpy as np
 
-from jaxinspect._analysis.hlo.opcodes import collective, wrapped
+from jaxinspect._analysis.context import Context
+from jaxinspect._analysis.hlo.opcodes import collective, payload_bytes, wrapped
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.columns import COLUMNS
-from jaxinspect._analysis.tables.row import Row, by_time
+from jaxinspect._analysis.tables.declaration import DeclaredTable, NotInViewer
+from jaxinspect._analysis.tables.row import by_time
 from jaxinspect._analysis.timing.arrays import (
     PS_PER_US,
-    changes,
     covered,
-    flagged,
     groups,
-    least,
     spread,
     sums,
 )
 from jaxinspect._analysis.timing.measure import Timing
-from jaxinspect._analysis.timing.runs import Kind, OpRuns, ProgramOp
+from jaxinspect._analysis.timing.runs import Kind, ProgramOp
+from jaxinspect._analysis.timing.waits import waits
 from jaxinspect._model.hlo import Frame, Instruction
 from jaxinspect._model.trace import Codes, Ints
 
 
-def payload_bytes(instruction: Instruction) -> int:
-    """On one device: the larger of what goes in and what comes out."""
-    op = wrapped(instruction)
-    sent = sum(each.shape.size_bytes for each in op.operands)
-    if op.opcode in ("all-gather-start", "collective-permute-start") and op.shape.elements[1:]:
-        return max(sent, op.shape.elements[1].size_bytes)
-    if op.opcode in ("send", "recv") and op.shape.elements:
-        return op.shape.elements[0].size_bytes
-    return max(sent, op.shape.size_bytes)
+class CollectiveRow(TypedDict):
+    """One row for each collective op.
 
-
-def waits(timing: Timing) -> tuple[OpRuns, Ints]:
-    """The executions of collectives, and how long each waited for other devices.
-
-    A collective ends together everywhere, so the device that spent least time in it came last,
-    and the others' excess is waiting. This needs no common clock. It is -1 where devices
-    recorded different numbers of executions, or only one did.
+    A `-start` and its `-done` are one row, and a kernel that has no op is one too. The rows of a
+    program that did not run have no calls or times.
     """
-    pairs = zip(timing.described, timing.program_ops, strict=True)
-    runs = timing.runs.take(flagged((collective(i, s.op) for i, s in pairs), timing.runs.op_index))
-    runs = runs.take(np.lexsort((runs.start_ps, runs.device, runs.op_index)))
-    position = np.arange(len(runs))
-    first = np.maximum.accumulate(np.where(changes(runs.op_index, runs.device), position, 0))
-    group, member = groups(runs.op_index, position - first)
-    wait = runs.time_ps - least(group, runs.time_ps, len(member))[group]
-    members = np.bincount(group)[group]
-    op_count = len(timing.program_ops)
-    even = least(runs.op_index, members, op_count) == -least(runs.op_index, -members, op_count)
-    return runs, np.where(even[runs.op_index] & (members > 1), wait, -1)
+
+    program: str | None
+    op: str | None
+    kind: str
+    """Such as `all-reduce`."""
+    devices: NotInViewer[int | None]
+    """How many it ran on."""
+    calls: int | None
+    """How often it ran, on one device."""
+    size_bytes: int | None
+    """The larger of one device's input and output."""
+    time_us: float | None
+    """Summed over calls and devices."""
+    exposed_us: float | None
+    """The part of that time in which the device did not compute."""
+    overlapped_us: NotInViewer[float | None]
+    """The part in which it did."""
+    wait_us: float | None
+    """The part spent [waiting for other devices](hosts.md#waiting-and-the-straggler)."""
+    bytes_per_s: float | None
+    """`size_bytes` over the time of one call, waiting included."""
+    file: str | None
+    line: int | None
 
 
-def collective_rows(
-    timing: Timing, programs: Sequence[Program], label: Callable[[str], str] = str
-) -> list[Row]:
-    """One row for a `-start` and its `-done`, and one for each kernel that has no op."""
-    rows = _measured_rows(timing, programs, label)
-    for program in programs:
-        time = timing.program_time(program)
+def _rows(context: Context) -> list[CollectiveRow]:
+    rows = _measured_rows(context)
+    for program in context.programs:
+        time = context.timing.program_time(program)
         if not (time and time.calls):
-            rows += _planned_rows(program, label)
+            rows += _planned_rows(context, program)
     return by_time(rows)
 
 
-def _planned_rows(program: Program, label: Callable[[str], str]) -> list[Row]:
+def _planned_rows(context: Context, program: Program) -> list[CollectiveRow]:
     """Of a program that did not run: what its HLO would do, the largest first."""
-    static, rows = program.static, []
+    static = program.static
+    devices = program.code.devices or (static.module.partitions if static.module else None)
     inside_starts = {wrapped(op) for op in static.ops if op.opcode == "async-start"}
-    for op in static.ops:
-        if (kind := collective(op)) and op not in inside_starts and _start_name(op) == op.name:
-            frame = static.location(op)
-            rows.append(
-                dict.fromkeys(COLUMNS["collectives"])
-                | {
-                    "program": program.key,
-                    "op": op.name,
-                    "kind": kind,
-                    "devices": program.code.devices or (static.module and static.module.partitions),
-                    "size_bytes": payload_bytes(op),
-                    "file": label(frame.file) if frame else None,
-                    "line": frame.line if frame else None,
-                }
-            )
-    return by_time(rows, "size_bytes")
+    rows: list[CollectiveRow] = [
+        {
+            "program": program.key,
+            "op": op.name,
+            "kind": kind,
+            "devices": devices,
+            "calls": None,
+            "size_bytes": payload_bytes(op),
+            "time_us": None,
+            "exposed_us": None,
+            "overlapped_us": None,
+            "wait_us": None,
+            "bytes_per_s": None,
+            **context.place(static.location(op)),
+        }
+        for op in static.ops
+        if (kind := collective(op)) and op not in inside_starts and _start_name(op) == op.name
+    ]
+    return sorted(rows, key=lambda row: -(row["size_bytes"] or 0))
 
 
-def _measured_rows(
-    timing: Timing, programs: Sequence[Program], label: Callable[[str], str]
-) -> list[Row]:
+def _measured_rows(context: Context) -> list[CollectiveRow]:
+    timing, programs = context.timing, context.programs
     work = timing.work.take((timing.work.kind == Kind.COLLECTIVE) & timing.work.busy)
     if not len(work):
         return []
@@ -109,7 +108,7 @@ def _measured_rows(
     waiting = sums(spread(starts, runs.op_index), np.maximum(wait, 0), len(starts))
     waited = set(spread(starts, runs.op_index[wait >= 0]).tolist())
     executions = np.bincount(runs.op_index, minlength=len(starts))
-    rows = []
+    rows: list[CollectiveRow] = []
     for n, first in enumerate(member.tolist()):
         code, index = int(op_index[first]), int(work.program_index[first])
         name = timing.program_ops[code].op if code >= 0 else timing.texts[work.name[first]]
@@ -133,8 +132,7 @@ def _measured_rows(
                 "overlapped_us": hidden / PS_PER_US,
                 "wait_us": int(waiting[code]) / PS_PER_US if code in waited else None,
                 "bytes_per_s": moved / time * 1e12 if moved and time else None,
-                "file": label(frame.file) if frame else None,
-                "line": frame.line if frame else None,
+                **context.place(frame),
             }
         )
     return rows
@@ -182,3 +180,6 @@ def _under_compute(timing: Timing, device: Codes, start: Ints, end: Ints) -> Int
                 at >= 0, total[at] - np.maximum(reach[at] - time, 0), 0
             )
     return hidden
+
+
+COLLECTIVES = DeclaredTable("collectives", CollectiveRow, _rows, in_viewer="chunk")

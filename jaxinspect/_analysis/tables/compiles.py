@@ -1,38 +1,73 @@
-"""The `compiles` and `passes` tables, and the lines that made the most instructions."""
+"""The `compiles` table."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from typing import TypedDict
 
 from jaxinspect._analysis.context import Context
-from jaxinspect._analysis.hlo.attribution import PLUMBING, Line
+from jaxinspect._analysis.hlo.callbacks import host_callbacks
 from jaxinspect._analysis.hlo.static import Static
-from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables import callbacks
-from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.tables.declaration import DeclaredTable, Private
 from jaxinspect._analysis.timing.compile_phases import codegen_times
 from jaxinspect._model.events import Compilation
-from jaxinspect._model.frames import user_frame
-from jaxinspect._model.hlo import Frame, Module
 
-_INSTRUCTION = re.compile(r"^\s+(?:ROOT )?%?[\w.\-]+ = ", re.MULTILINE)
 _OPERATION = re.compile(
     r"^\s+(?:%[\w#:, %]+ = )?\"?(?:[a-z]+\.(?!return|func)\w+|call )", re.MULTILINE
 )
 
 
-def compile_rows(context: Context) -> list[Row]:
-    """In order of time. Beside the public columns, rows hold what the Compile view draws."""
+class CompileRow(TypedDict):
+    """One row for each compilation, in order of time.
+
+    A stage's time is `None` if one of JAX's caches made it unnecessary.
+    """
+
+    program: str | None
+    """As in `programs`; `None` if the compilation failed."""
+    name: str
+    """The function's name."""
+    trace_us: float | None
+    """Running the Python function to make a jaxpr."""
+    lower_us: float | None
+    """Turning that into StableHLO."""
+    compile_us: float | None
+    """XLA's own part."""
+    cache: str
+    """The persistent cache: `hit`, `miss` or `off`."""
+    reason: str | None
+    """[Why it was compiled again](findings.md#compilations), or missed the cache."""
+    error: str | None
+    """What a stage raised."""
+    file: str | None
+    line: int | None
+    """The call that set it off, or the line that a failure points at."""
+
+    eager: Private[bool]
+    recompile: Private[str | None]
+    """The first part of `reason`."""
+    cache_reason: Private[str | None]
+    """The second part."""
+    failed_stage: Private[str | None]
+    passes_us: Private[float | None]
+    """This and `codegen_us` split `compile_us`."""
+    codegen_us: Private[float | None]
+    equations: Private[int | None]
+    """This and the following are the size of what each stage made."""
+    operations: Private[int | None]
+    instructions: Private[int | None]
+    code_bytes: Private[int | None]
+
+
+def _rows(context: Context) -> list[CompileRow]:
     events = zip(context.recording.compilations, codegen_times(context), strict=True)
     return [_row(context, *each) for each in events]
 
 
-def _row(context: Context, event: Compilation, codegen_us: float | None) -> Row:
+def _row(context: Context, event: Compilation, codegen_us: float | None) -> CompileRow:
     program = None if event.program is None else context.programs[event.program]
     cache_reason = event.cache_reason
-    sites = program.static.remember(callbacks.sites) if program else []
-    if program and cache_reason and sites and (line := context.location(program, sites[0].ops[0])):
-        cache_reason += f" ({context.label(line[0])}:{line[1]})"
+    callbacks = program.static.remember(host_callbacks) if program and cache_reason else []
+    if program and callbacks and (line := context.location(program, callbacks[0].ops[0])):
+        cache_reason = f"{cache_reason} ({context.label(line[0])}:{line[1]})"
     reasons = [event.reason, cache_reason and f"persistent cache miss: {cache_reason}"]
     return {
         "program": program.key if program else None,
@@ -43,77 +78,23 @@ def _row(context: Context, event: Compilation, codegen_us: float | None) -> Row:
         "cache": event.cache,
         "reason": "; ".join(filter(None, reasons)) or None,
         "error": event.error,
-        **context.place(event.file, event.line),
-        "start_us": event.start_us,
+        **context.place((event.file, event.line)),
         "eager": event.eager,
         "recompile": event.reason,
-        "recompile_kind": event.reason_kind,
         "cache_reason": cache_reason,
         "failed_stage": event.failed_stage,
         "passes_us": None if codegen_us is None else (event.compile_us or 0.0) - codegen_us,
         "codegen_us": codegen_us,
-        **(program.static.remember(_sizes) if program else _NO_SIZES),
+        "equations": program.code.equations if program else None,
+        "operations": program.static.remember(_operations) if program else None,
+        "instructions": (len(program.static.by_name) or None) if program else None,
+        "code_bytes": program.code.generated_bytes if program else None,
     }
 
 
-_NO_SIZES: Row = dict.fromkeys(("equations", "operations", "instructions", "code_bytes"))
+def _operations(static: Static) -> int | None:
+    text = static.code.stablehlo
+    return len(_OPERATION.findall(text)) if text else None
 
 
-def _sizes(static: Static) -> Row:
-    """The size of the IR after each stage."""
-    code = static.code
-    return {
-        "equations": code.equations,
-        "operations": len(_OPERATION.findall(code.stablehlo)) if code.stablehlo else None,
-        "instructions": len(static.by_name) or None,
-        "code_bytes": code.generated_bytes,
-    }
-
-
-def pass_rows(context: Context) -> list[Row]:
-    return [row for program in context.programs for row in _passes(program)]
-
-
-def _passes(program: Program) -> Iterator[Row]:
-    first = program.record.hlo_before_passes
-    count = len(_INSTRUCTION.findall(first)) if first else None
-    for run in program.record.passes:
-        before = count
-        if run.hlo_after is not None:
-            count = len(_INSTRUCTION.findall(run.hlo_after))
-        elif run.changed:
-            count = None
-        yield {
-            "program": program.key,
-            "pipeline": run.pipeline,
-            "name": run.name,
-            "time_us": run.time_us,
-            "changed": run.changed,
-            "instructions_before": before,
-            "instructions_after": count,
-        }
-
-
-def instructions_by_line(static: Static) -> Counter[Line | None]:
-    """What each line gave XLA to compile: its ops in the unoptimized module, with calls inlined."""
-    module = static.unoptimized or static.module
-    return _count(module) if module else Counter()
-
-
-def _count(module: Module) -> Counter[Line | None]:
-    frames: dict[Frame | None, Line | None] = {}
-    totals: dict[object, Counter[Line | None]] = {}
-    for computation in module.computations:  # Callees come first.
-        counts = totals[computation] = Counter()
-        for op in computation.instructions:
-            if op.frame not in frames:
-                frame = user_frame(op.frame)
-                frames[op.frame] = (frame.file, frame.line) if frame else None
-            line = frames[op.frame]
-            if op.opcode in ("call", "while", "conditional", "fusion"):
-                for called in op.called:
-                    for inner, count in totals.get(called, {}).items():
-                        counts[inner or line] += count
-            if op.opcode not in PLUMBING and op.opcode not in ("call", "fusion"):
-                counts[line] += 1
-    return totals[module.entry]
+COMPILES = DeclaredTable("compiles", CompileRow, _rows)

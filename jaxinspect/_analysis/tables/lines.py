@@ -1,16 +1,45 @@
-"""The `lines` table: device time, host time and memory by source line."""
+"""The `lines` table: device time, Python's time and memory by source line."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.hlo.attribution import Line
-from jaxinspect._analysis.memory.tables import peak_by_line
+from jaxinspect._analysis.memory.by_line import peak_by_line
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.row import Row
-from jaxinspect._analysis.timing.python_time import KINDS
-from jaxinspect._model.events import HostSpan
+from jaxinspect._analysis.tables.declaration import DeclaredTable, Private
+
+
+class LineRow(TypedDict):
+    """One row for each source line.
+
+    Time that has no line is in a row whose `line` is `None`.
+    """
+
+    file: str | None
+    line: int | None
+    source: str | None
+    """The line's text."""
+    time_us: float | None
+    """The `self_us` of its ops, with a share of each fusion that it is part of."""
+    estimated: bool
+    """Whether some of that time is a share which was worked out, and not measured."""
+    host_us: float | None
+    """The time that Python spent on it, from samples of the stack."""
+    peak_bytes: int | None
+    """What its buffers hold at a program's peak, the largest over programs."""
+
+    at: Private[Line | None]
+    """`file` and `line`, with a cell's path in place of its label."""
+    host_trace_us: Private[float | None]
+    """This and the following split `host_us`."""
+    host_compile_us: Private[float | None]
+    host_dispatch_us: Private[float | None]
+    host_flatten_us: Private[float | None]
+    host_wait_us: Private[float | None]
+    host_transfer_us: Private[float | None]
+    host_python_us: Private[float | None]
 
 
 @dataclass
@@ -20,20 +49,20 @@ class _Figures:
     has_ops: bool = False
     estimated: bool = False
     peak_bytes: int = 0
-    host: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    python_us: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """By the kind of span."""
 
 
-def line_rows(context: Context, host: Sequence[HostSpan] | None) -> list[Row]:
-    """Rows also have `host_<kind>_us`, which splits `host_us`, and `at`, the unlabelled line."""
+def _rows(context: Context) -> list[LineRow]:
     lines: dict[Line | None, _Figures] = defaultdict(_Figures)
     for program in context.programs:
         _add_times(context, program, lines)
         for line, size in peak_by_line(context, program).items():
             if line is not None:
                 lines[line].peak_bytes = max(lines[line].peak_bytes, size)
-    for span in host or ():
+    for span in context.python_spans or ():
         if span.file and span.line:
-            lines[span.file, span.line].host[span.kind] += span.duration_us
+            lines[span.file, span.line].python_us[span.kind] += span.duration_us
     made: Counter[Line] = Counter()
     for array in context.recording.arrays:
         if array.file and array.line:
@@ -44,19 +73,29 @@ def line_rows(context: Context, host: Sequence[HostSpan] | None) -> list[Row]:
         del lines[None]
 
     has_memory = bool(made) or any(program.static.memory for program in context.programs)
-    rows = []
+    sampled = context.python_spans is not None
+    rows: list[LineRow] = []
     for line, figures in lines.items():
         known = figures.timed or (bool(context.traces) and not figures.has_ops)
-        row = {
-            **context.place(*(line or (None, None))),
-            "source": context.source_line(*line) if line else None,
-            "time_us": figures.time_us if known else None,
-            "estimated": figures.estimated,
-            "at": line,
-            "host_us": None if host is None or line is None else sum(figures.host.values(), 0.0),
-            "peak_bytes": figures.peak_bytes if has_memory and line else None,
-        }
-        rows.append(row | {f"host_{kind}_us": figures.host.get(kind) for kind in KINDS})
+        python_us = figures.python_us
+        rows.append(
+            {
+                **context.place(line),
+                "source": context.source_line(*line) if line else None,
+                "time_us": figures.time_us if known else None,
+                "estimated": figures.estimated,
+                "host_us": sum(python_us.values(), 0.0) if sampled and line else None,
+                "peak_bytes": figures.peak_bytes if has_memory and line else None,
+                "at": line,
+                "host_trace_us": python_us.get("trace"),
+                "host_compile_us": python_us.get("compile"),
+                "host_dispatch_us": python_us.get("dispatch"),
+                "host_flatten_us": python_us.get("flatten"),
+                "host_wait_us": python_us.get("wait"),
+                "host_transfer_us": python_us.get("transfer"),
+                "host_python_us": python_us.get("python"),
+            }
+        )
     return sorted(rows, key=_costliest_first)
 
 
@@ -77,7 +116,7 @@ def _add_times(context: Context, program: Program, lines: dict[Line | None, _Fig
                 figures.estimated |= len(shares) > 1 and time.self_us > 0 and not measured
 
 
-def _costliest_first(row: Row) -> tuple[float, float, int, str, int]:
+def _costliest_first(row: LineRow) -> tuple[float, float, int, str, int]:
     time = 1.0 if row["time_us"] is None else -row["time_us"]
     return (
         time,
@@ -86,3 +125,6 @@ def _costliest_first(row: Row) -> tuple[float, float, int, str, int]:
         row["file"] or "",
         row["line"] or 0,
     )
+
+
+LINES = DeclaredTable("lines", LineRow, _rows, in_viewer="chunk")

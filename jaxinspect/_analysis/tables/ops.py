@@ -1,75 +1,118 @@
 """The `ops` table."""
 
+from collections.abc import Iterator
+from typing import NamedTuple, TypedDict
+
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.row import Row, by_time
+from jaxinspect._analysis.tables.declaration import DeclaredTable
+from jaxinspect._analysis.tables.row import by_time
 from jaxinspect._analysis.timing.sketches import Sketch
-from jaxinspect._model.hlo import Instruction
-
-_UNTIMED: Row = {"calls": None, "time_us": None, "self_us": None}
-_UNDESCRIBED: Row = dict.fromkeys(
-    ("opcode", "shape", "jax_op", "file", "line", "flops", "bytes_accessed")
-)
+from jaxinspect._model.hlo import Frame, Instruction
 
 
-def op_rows(context: Context) -> list[Row]:
-    return by_time([row for program in context.programs for row in _rows(context, program)])
+class OpRow(TypedDict):
+    """One row for each HLO instruction outside fusions that does work.
+
+    That leaves out parameters, constants, tuples, get-tuple-elements and bitcasts.
+    """
+
+    program: str
+    op: str
+    opcode: str | None
+    """Such as `fusion` or `dot`."""
+    shape: str | None
+    """Of its result."""
+    jax_op: str | None
+    """JAX's name stack, such as `jit(f)/transpose(jvp(attention))/dot_general`."""
+    file: str | None
+    line: int | None
+    calls: int | None
+    """How often it ran, on one device. With a trace, an op that never ran has 0."""
+    time_us: float | None
+    """Summed over calls and devices."""
+    self_us: float | None
+    """The same without the ops nested in it, such as the body of a loop."""
+    flops: int | None
+    """For one call on one device."""
+    bytes_accessed: int | None
+    """What one call reads and writes, counted from shapes."""
 
 
-def _describe(static: Static, op: Instruction) -> Row:
-    frame = static.location(op)
-    return {
-        "op": op.name,
-        "opcode": op.opcode,
-        "shape": op.shape.text(),
-        "jax_op": op.op_name or (static.op_name(op) if op.opcode == "fusion" else "") or None,
-        "file": frame.file if frame else None,
-        "line": frame.line if frame else None,
-        "flops": static.costs.flops(op),
-        "bytes_accessed": static.costs.bytes_accessed(op),
-    }
+class _Facts(NamedTuple):
+    """What is known of an op without running it."""
+
+    opcode: str | None = None
+    shape: str | None = None
+    jax_op: str | None = None
+    frame: Frame | None = None
+    flops: int | None = None
+    bytes_accessed: int | None = None
 
 
-def _sketched(sketch: Sketch | None) -> Row:
-    if sketch is None:
-        return {}
-    op, frame = sketch.instruction, sketch.frame
-    return {
-        "opcode": op.opcode if op else None,
-        "shape": op.shape.text() if op else None,
-        "jax_op": sketch.op_name or None,
-        "file": frame.file if frame else None,
-        "line": frame.line if frame else None,
-        "flops": sketch.flops,
-        "bytes_accessed": sketch.bytes_accessed,
-    }
+def _from_hlo(static: Static, op: Instruction) -> _Facts:
+    return _Facts(
+        opcode=op.opcode,
+        shape=op.shape.text(),
+        jax_op=op.op_name or (static.op_name(op) if op.opcode == "fusion" else "") or None,
+        frame=static.location(op),
+        flops=static.costs.flops(op),
+        bytes_accessed=static.costs.bytes_accessed(op),
+    )
 
 
-def _described(static: Static) -> dict[str, Row]:
-    return {op.name: _describe(static, op) for op in static.ops}
+def _from_events(sketch: Sketch) -> _Facts:
+    op = sketch.instruction
+    return _Facts(
+        opcode=op.opcode if op else None,
+        shape=op.shape.text() if op else None,
+        jax_op=sketch.op_name or None,
+        frame=sketch.frame,
+        flops=sketch.flops,
+        bytes_accessed=sketch.bytes_accessed,
+    )
 
 
-def _rows(context: Context, program: Program) -> list[Row]:
-    static, times = program.static, context.timing.op_times(program)
-    described = static.remember(_described)
-    sketches = context.timing.sketches(program)
-    others = [
-        _describe(static, static.by_name[name])
-        if name in static.by_name
-        else {"op": name, **_sketched(sketches.get(name))}
-        for name in times
-        if name not in described
-    ]
-    unlocated = context.place(*(context.caller(program) or (None, None)))
-    rows = []
-    for known in (*described.values(), *others):
-        row = {"program": program.key, **_UNDESCRIBED, **known, **_UNTIMED}
-        if time := times.get(row["op"]):
-            row["calls"], row["time_us"], row["self_us"] = time.calls, time.time_us, time.self_us
-        if row["file"] is None:
-            row |= unlocated
+def _static_facts(static: Static) -> dict[str, _Facts]:
+    return {op.name: _from_hlo(static, op) for op in static.ops}
+
+
+def _facts(context: Context, program: Program) -> dict[str, _Facts]:
+    """By name: the HLO's ops, and then any others that have a time."""
+    static, sketches = program.static, context.timing.sketches(program)
+    facts = dict(static.remember(_static_facts))
+    for name in context.timing.op_times(program):
+        if name in facts:
+            continue
+        if op := static.by_name.get(name):
+            facts[name] = _from_hlo(static, op)
         else:
-            row["file"] = context.label(row["file"])
-        rows.append(row)
-    return rows
+            facts[name] = _from_events(sketches[name]) if name in sketches else _Facts()
+    return facts
+
+
+def _rows_of(context: Context, program: Program) -> Iterator[OpRow]:
+    times, caller = context.timing.op_times(program), context.caller(program)
+    for name, facts in _facts(context, program).items():
+        time = times.get(name)
+        yield {
+            "program": program.key,
+            "op": name,
+            "opcode": facts.opcode,
+            "shape": facts.shape,
+            "jax_op": facts.jax_op,
+            **context.place(facts.frame or caller),
+            "calls": time.calls if time else None,
+            "time_us": time.time_us if time else None,
+            "self_us": time.self_us if time else None,
+            "flops": facts.flops,
+            "bytes_accessed": facts.bytes_accessed,
+        }
+
+
+def _rows(context: Context) -> list[OpRow]:
+    return by_time(row for program in context.programs for row in _rows_of(context, program))
+
+
+OPS = DeclaredTable("ops", OpRow, _rows, in_viewer="chunk")

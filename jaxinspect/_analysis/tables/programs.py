@@ -1,39 +1,91 @@
-"""The `programs` and `arguments` tables."""
+"""The `programs` table."""
+
+from typing import TypedDict
 
 from jaxinspect._analysis.context import Context
+from jaxinspect._analysis.hlo.arguments import arguments_of as arguments_of
+from jaxinspect._analysis.hlo.arguments import static_argument_rows as static_argument_rows
 from jaxinspect._analysis.hlo.static import Static
+from jaxinspect._analysis.memory.totals import memory_totals
 from jaxinspect._analysis.memory.verdict import verdict
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.row import Row, by_time
+from jaxinspect._analysis.tables.declaration import DeclaredTable, NotInViewer
+from jaxinspect._analysis.tables.row import by_time
 from jaxinspect._model.code import Argument
 
 _ARGUMENTS_SHOWN = 6
-_SUMS = ("argument_bytes", "output_bytes", "temp_bytes", "alias_bytes")
 
 
-def program_rows(context: Context) -> list[Row]:
-    return by_time([_program_row(context, program) for program in context.programs])
+class ProgramRow(TypedDict):
+    """One row for each compiled executable."""
+
+    program: str
+    name: NotInViewer[str]
+    """The function's name, without a number."""
+    platform: str | None
+    """`cpu`, `cuda`, `rocm` or `tpu`."""
+    signature: str | None
+    """The types of its arguments, with a pytree of many arrays as one entry."""
+    devices: int | None
+    """How many it runs on."""
+    eager: bool
+    """Whether it is one of JAX's own functions, called outside `jit`."""
+    compiled_here: bool | None
+    """Whether it was compiled during the capture."""
+    calls: int | None
+    """How often it ran, on one device."""
+    time_us: float | None
+    """From each call's first op to its last, summed over calls and devices."""
+    flops: int | None
+    """For one call on one device."""
+    total_bytes: int | None
+    """What XLA allocates for one call: arguments, results, constants and scratch space."""
+    peak_bytes: int | None
+    """The most that is alive at one step of the schedule."""
+    argument_bytes: NotInViewer[int | None]
+    """The part of `total_bytes` that holds arguments."""
+    output_bytes: NotInViewer[int | None]
+    """The part that holds results."""
+    temp_bytes: NotInViewer[int | None]
+    """The part that is scratch space."""
+    alias_bytes: NotInViewer[int | None]
+    """Results that reuse a donated argument, and so count in both."""
+    target: str | None
+    """The device that it was compiled for without being run."""
+    capacity_bytes: int | None
+    """The memory of that device."""
+    verdict: NotInViewer[str | None]
+    """Whether it fits that device, in words."""
 
 
-def _program_row(context: Context, program: Program) -> Row:
+def _rows(context: Context) -> list[ProgramRow]:
+    return by_time(_row(context, program) for program in context.programs)
+
+
+def _row(context: Context, program: Program) -> ProgramRow:
     code, static, target = program.code, program.static, program.record.target
-    time = context.timing.program_time(program)
-    row = {
-        "program": program.key,
-        "name": code.name,
-        "platform": code.platform,
-        "signature": static.remember(_signature),
-        "devices": code.devices or (static.module.partitions if static.module else None),
-        "eager": code.eager,
-        "compiled_here": program.record.compiled_here,
-        "calls": time.calls if time else None,
-        "time_us": time.time_us if time else None,
-        "flops": _flops(context, program),
-        **static.remember(memory_columns),
-        "target": target.name if target else None,
-        "capacity_bytes": target.capacity_bytes if target else None,
-    }
-    return row | {"verdict": verdict(row["total_bytes"], target) if target else None}
+    time, memory = context.timing.program_time(program), static.remember(memory_totals)
+    return ProgramRow(
+        program=program.key,
+        name=code.name,
+        platform=code.platform,
+        signature=static.remember(_signature),
+        devices=code.devices or (static.module.partitions if static.module else None),
+        eager=code.eager,
+        compiled_here=program.record.compiled_here,
+        calls=time.calls if time else None,
+        time_us=time.time_us if time else None,
+        flops=_flops(context, program),
+        total_bytes=memory.total_bytes,
+        peak_bytes=memory.peak_bytes,
+        argument_bytes=memory.argument_bytes,
+        output_bytes=memory.output_bytes,
+        temp_bytes=memory.temp_bytes,
+        alias_bytes=memory.alias_bytes,
+        target=target.name if target else None,
+        capacity_bytes=target.capacity_bytes if target else None,
+        verdict=verdict(memory.total_bytes, target) if target else None,
+    )
 
 
 def _flops(context: Context, program: Program) -> int | None:
@@ -64,36 +116,6 @@ def _has_control_flow(static: Static) -> bool:
     return any(op.opcode in ("while", "conditional") for op in static.ops)
 
 
-def memory_columns(static: Static) -> Row:
-    """From the buffer assignment; failing that, from XLA's sums, which leave out constants."""
-    memory, stats = static.memory, static.code.memory
-    row = {name: getattr(memory or stats, name, None) for name in _SUMS}
-    total = None
-    if memory is not None:
-        total = memory.total_bytes
-    elif stats is not None:
-        total = stats.argument_bytes + stats.output_bytes + stats.temp_bytes - stats.alias_bytes
-    return {"total_bytes": total, "peak_bytes": memory.peak_bytes if memory else None, **row}
-
-
-def arguments_of(static: Static) -> list[Argument]:
-    """Without a lowering, the parameters' metadata still has their paths."""
-    if static.code.arguments or static.code.stablehlo or static.module is None:
-        return static.code.arguments
-    donated = {alias.parameter for alias in static.module.aliases}
-    return [
-        Argument(
-            path=each.op_name.replace("\\'", "'") or each.name,
-            shape=each.shape.text(),
-            size_bytes=each.shape.size_bytes,
-            sharding=each.attributes.get("sharding"),
-            donated=number in donated,
-            parameter=number,
-        )
-        for number, each in enumerate(static.module.entry.parameters)
-    ]
-
-
 def _signature(static: Static) -> str | None:
     """The arguments' types, with each pytree as one entry."""
     if static.module is None and not static.code.arguments:
@@ -113,31 +135,4 @@ def _signature(static: Static) -> str | None:
     return f"({', '.join(parts)})"
 
 
-def argument_rows(context: Context) -> list[Row]:
-    return [
-        {"program": program.key, **row}
-        for program in context.programs
-        for row in program.static.remember(static_argument_rows)
-    ]
-
-
-def static_argument_rows(static: Static) -> list[Row]:
-    results = {each.parameter: each.path for each in static.code.results}
-    aliased = {}
-    tupled = static.module and any(each.shape.is_tuple for each in static.module.entry.parameters)
-    for alias in static.module.aliases if static.module else ():
-        number = (alias.parameter_index or (0,))[0] if tupled else alias.parameter
-        output = (alias.output_index or (0,))[0]
-        aliased[number] = results.get(output, f"result[{output}]")
-    return [
-        {
-            "path": each.path,
-            "shape": each.shape,
-            "size_bytes": each.size_bytes,
-            "sharding": each.sharding,
-            "used": each.parameter is not None,
-            "donated": each.donated,
-            "aliased_to": None if each.parameter is None else aliased.get(each.parameter),
-        }
-        for each in arguments_of(static)
-    ]
+PROGRAMS = DeclaredTable("programs", ProgramRow, _rows, in_viewer="overview")

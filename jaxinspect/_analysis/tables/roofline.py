@@ -1,42 +1,75 @@
 """Each op's arithmetic intensity and speed against the device's peaks, and the utilisation."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, TypedDict
 
 import numpy as np
 
+from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.hlo.op_unit import unit_of
 from jaxinspect._analysis.hlo.opcodes import CONTAINERS, collective
-from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.devices import window_ps
-from jaxinspect._analysis.tables.row import Row, by_time
-from jaxinspect._analysis.timing.measure import Timing
+from jaxinspect._analysis.tables.declaration import DeclaredTable
+from jaxinspect._analysis.tables.row import by_time
 from jaxinspect._analysis.timing.peak_rates import Hardware, hardware
 
 
-@dataclass
+class RooflineRow(TypedDict):
+    """One row for each timed op whose work is known, set against its device's peaks."""
+
+    program: str
+    op: str
+    time_us: float
+    """Summed over calls and devices."""
+    flops: int
+    """For one call on one device."""
+    bytes_accessed: int
+    """What one call reads and writes, counted from shapes."""
+    intensity: float
+    """`flops` for each byte accessed."""
+    flops_per_s: float
+    """The speed that it reached on one device."""
+    bytes_per_s: float
+    """The bandwidth that it reached."""
+    unit: str
+    """The part of the device whose peak applies: `vector`, `vector-f64`, or for a matrix product
+    `f64`, `f32`, `f32-highest`, `f16`, `f8` or `8-bit`."""
+    bound: Literal["compute", "memory"] | None
+    """The nearer roof. `None` if the peaks are unknown, as a CPU's are."""
+    efficiency: float | None
+    """The share of that roof which it reached."""
+
+
+@dataclass(frozen=True)
+class Overall:
+    """For one device, over the time in which programs ran."""
+
+    flops_per_s: float
+    bytes_per_s: float
+    compute_utilisation: float | None
+    memory_utilisation: float | None
+
+
+@dataclass(frozen=True)
 class Roofline:
     hardware: Hardware | None
     """Of the busiest kind of device. A CPU's peaks, and those in a JSON trace, are unknown."""
-    ops: list[Row]
-    """`program op time_us flops bytes_accessed intensity flops_per_s bytes_per_s unit bound
-    efficiency`. `bound` is `compute` or `memory`, and `efficiency` is the share of that roof."""
-    overall: Row
-    """`flops_per_s`, `bytes_per_s`, `compute_utilisation` and `memory_utilisation` for one device,
-    over the time in which programs ran; `window_utilisation` is the third over all the trace."""
+    ops: list[RooflineRow]
+    overall: Overall | None
 
 
-def roofline(timing: Timing, programs: Sequence[Program]) -> Roofline:
+def roofline(context: Context) -> Roofline:
+    timing, programs = context.timing, context.programs
     peaks = None
     if len(timing.work):
         busiest = int(np.bincount(timing.work.device).argmax())
         peaks = hardware(timing.devices[busiest].platform, timing.device_stats.get(busiest, {}))
+    bandwidth = peaks.bytes_per_s if peaks else None
     runs = np.bincount(timing.runs.op_index, minlength=len(timing.program_ops)).tolist()
     devices = {
         p.index: len(np.unique(timing.calls.device[timing.calls.program_index == p.index]))
         for p in programs
     }
-    rows: list[Row] = []
+    rows: list[RooflineRow] = []
     flops_done = bytes_moved = ideal_s = 0.0
     for program_op, instruction, count in zip(
         timing.program_ops, timing.instructions, runs, strict=True
@@ -63,31 +96,33 @@ def roofline(timing: Timing, programs: Sequence[Program]) -> Roofline:
         if flops is None or not size or instruction.opcode.endswith("-start"):
             continue
         per_s = count / time.time_us * 1e6
-        row: Row = {
-            "program": program.key,
-            "op": program_op.op,
-            "time_us": time.time_us,
-            "flops": flops,
-        }
-        row |= {"bytes_accessed": size, "intensity": flops / size, "unit": unit}
-        row |= {"flops_per_s": flops * per_s, "bytes_per_s": size * per_s}
-        row |= {"bound": None, "efficiency": None}
-        if peak and peaks and peaks.bytes_per_s:
-            shares = {"compute": flops * per_s / peak, "memory": size * per_s / peaks.bytes_per_s}
-            row["bound"] = max(shares, key=shares.__getitem__)
-            row["efficiency"] = shares[row["bound"]]
+        row = RooflineRow(
+            program=program.key,
+            op=program_op.op,
+            time_us=time.time_us,
+            flops=flops,
+            bytes_accessed=size,
+            intensity=flops / size,
+            flops_per_s=flops * per_s,
+            bytes_per_s=size * per_s,
+            unit=unit,
+            bound=None,
+            efficiency=None,
+        )
+        if peak and bandwidth:
+            compute, memory = row["flops_per_s"] / peak, row["bytes_per_s"] / bandwidth
+            row["bound"] = "compute" if compute >= memory else "memory"
+            row["efficiency"] = max(compute, memory)
         rows.append(row)
     running_s = float((timing.calls.end_ps - timing.calls.start_ps).sum()) / 1e12
-    whole_s = window_ps(timing) / 1e12 * len(np.unique(timing.calls.device))
-    bandwidth = peaks.bytes_per_s if peaks else None
-    known = bool(rows and running_s)
-    overall = {
-        "flops_per_s": flops_done / running_s if known else None,
-        "bytes_per_s": bytes_moved / running_s if known else None,
-        "compute_utilisation": ideal_s / running_s if known and ideal_s else None,
-        "memory_utilisation": bytes_moved / running_s / bandwidth if known and bandwidth else None,
-        "window_utilisation": ideal_s / whole_s if known and ideal_s else None,
-    }
+    overall = None
+    if rows and running_s:
+        overall = Overall(
+            flops_per_s=flops_done / running_s,
+            bytes_per_s=bytes_moved / running_s,
+            compute_utilisation=ideal_s / running_s or None,
+            memory_utilisation=bytes_moved / running_s / bandwidth if bandwidth else None,
+        )
     return Roofline(peaks, by_time(rows), overall)
 
 
@@ -95,3 +130,10 @@ def _peak(peaks: Hardware | None, unit: str) -> float | None:
     if peaks is None:
         return None
     return peaks.flops_per_s.get(unit) or max(peaks.flops_per_s.values(), default=None)
+
+
+def _rows(context: Context) -> list[RooflineRow]:
+    return context.remember(roofline).ops
+
+
+ROOFLINE = DeclaredTable("roofline", RooflineRow, _rows)

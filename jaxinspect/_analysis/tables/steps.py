@@ -1,13 +1,16 @@
-"""The steps table: step annotations, or else the calls of the main program."""
+"""The `steps` table: step annotations, or else the calls of the main program."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
+from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.row import Row, by_time
+from jaxinspect._analysis.tables.declaration import DeclaredTable, NotInViewer
+from jaxinspect._analysis.tables.row import by_time
 from jaxinspect._analysis.timing.arrays import (
     PS_PER_US,
     changes,
@@ -25,6 +28,35 @@ from jaxinspect._formats.trace.traces import device_planes
 from jaxinspect._model.trace import HOST_PLANE, Events, Ints, Trace, visit
 
 
+class StepRow(TypedDict):
+    """One row for each step, on each host.
+
+    A step is a `jax.profiler.StepTraceAnnotation`, or failing that a call of the program that took
+    longest.
+    """
+
+    step: int
+    """Its number."""
+    start_us: float
+    """When it began, on the clock of the trace."""
+    time_us: float
+    """How long it took."""
+    device_us: float | None
+    """The time that devices were busy with what it launched, even after it had returned."""
+    name: NotInViewer[str]
+    """Of the annotation, or of the program."""
+    host: str | None
+    """As in `hosts`, if there are several."""
+
+
+class StepSummary(NamedTuple):
+    steps: int
+    median_us: float
+    spread_us: float
+    """The distance between the quartiles."""
+    slowest_us: float
+
+
 @dataclass(frozen=True)
 class _Span:
     host: str
@@ -34,12 +66,11 @@ class _Span:
     end_ps: int
 
 
-def step_rows(traces: Sequence[Trace], timing: Timing, programs: Sequence[Program]) -> list[Row]:
-    """`device_us` is the time that devices were busy with what the step launched, even if they
-    finished it after the step's annotation had ended."""
+def _rows(context: Context) -> list[StepRow]:
+    timing, programs = context.timing, context.programs
     spans: list[_Span] = []
     launched = timing.work.start_ps.copy()
-    for index, trace in visit(traces):
+    for index, trace in visit(context.traces):
         if found := _annotations(trace, timing.shifts_ps[index]):
             own = np.flatnonzero(timing.work.trace == index)
             launched[own] = launch_times(trace, index, timing, programs, own)
@@ -54,35 +85,25 @@ def step_rows(traces: Sequence[Trace], timing: Timing, programs: Sequence[Progra
     busy = covered(group, work.start_ps[own], work.end_ps[own], len(member))
     device_ps = sums(step[own][member], busy, len(spans)).tolist()
     return by_time(
-        [
-            {
-                "step": span.number,
-                "name": span.name,
-                "host": span.host or None,
-                "start_us": span.start_ps / PS_PER_US,
-                "time_us": (span.end_ps - span.start_ps) / PS_PER_US,
-                "device_us": busy_ps / PS_PER_US if len(work) else None,
-            }
-            for span, busy_ps in zip(spans, device_ps, strict=True)
-        ]
+        StepRow(
+            step=span.number,
+            start_us=span.start_ps / PS_PER_US,
+            time_us=(span.end_ps - span.start_ps) / PS_PER_US,
+            device_us=busy_ps / PS_PER_US if len(work) else None,
+            name=span.name,
+            host=span.host or None,
+        )
+        for span, busy_ps in zip(spans, device_ps, strict=True)
     )
 
 
-def step_summary(rows: Sequence[Row]) -> Row | None:
-    """The spread is the distance between the quartiles."""
+def step_summary(rows: Sequence[StepRow]) -> StepSummary | None:
     if not rows:
         return None
-    low, median, high = np.percentile([row["time_us"] for row in rows], [25, 50, 75]).tolist()
-    slowest = max(rows, key=lambda row: row["time_us"])
-    return {
-        "steps": len({(row["name"], row["step"]) for row in rows}),
-        "median_us": median,
-        "spread_us": high - low,
-        "fastest_us": min(row["time_us"] for row in rows),
-        "slowest_us": slowest["time_us"],
-        "slowest_step": slowest["step"],
-        "slowest_host": slowest["host"],
-    }
+    times = [row["time_us"] for row in rows]
+    low, median, high = np.percentile(times, [25, 50, 75]).tolist()
+    steps = len({(row["name"], row["step"]) for row in rows})
+    return StepSummary(steps, median, high - low, max(times))
 
 
 def _spans(trace: Trace, events: Events, numbers: list[int], shift_ps: int) -> list[_Span]:
@@ -148,3 +169,6 @@ def _main_calls(timing: Timing, programs: Sequence[Program]) -> tuple[list[_Span
     spans = [_Span(hosts[h], main.key, *rest) for h, *rest in zip(*columns, strict=True)]
     call = latest_before(calls.device, calls.start_ps, work.device, work.start_ps)
     return spans, np.where((call >= 0) & (work.program_index == main.index), step[call], -1)
+
+
+STEPS = DeclaredTable("steps", StepRow, _rows, in_viewer="chunk")

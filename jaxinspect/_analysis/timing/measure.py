@@ -71,6 +71,12 @@ class Timing:
         """Not found with the times, since it takes the host's events, which are most of a trace."""
         return list(dropped_notes(self._traces)) if "gpu" in self._platforms else []
 
+    @property
+    def window_ps(self) -> int:
+        """From the first work on any device to the last."""
+        work = self.work
+        return int(work.end_ps.max() - work.start_ps.min()) if len(work) else 0
+
     def covers(self, program: Program) -> bool:
         """Whether the traces would show the program if it ran."""
         if not self.shifts_ps or not program.record.traced:

@@ -5,10 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxinspect._analysis.context import Context
+from jaxinspect._analysis.timing.runs import Calls
 from jaxinspect._model.events import HostSpan
-
-KINDS = ("trace", "compile", "dispatch", "flatten", "wait", "transfer", "python")
 
 # A sample in one of these is waiting if a device is at work meanwhile, and else what follows. The
 # CPU runs some programs inside the call, and every backend blocks once its queue is full.
@@ -19,8 +17,7 @@ _WITHOUT_TRACE = {"fetch": "wait", "numpy": "python", "dispatch": "dispatch"}
 class Busy:
     """When any device was running a program, in microseconds on the clock of the traces."""
 
-    def __init__(self, context: Context) -> None:
-        calls = context.timing.calls
+    def __init__(self, calls: Calls) -> None:
         order = np.argsort(calls.start_ps)
         starts, ends = calls.start_ps[order] / 1e6, np.maximum.accumulate(calls.end_ps[order]) / 1e6
         lengths = ends - np.maximum(starts, np.concatenate([starts[:1], ends[:-1]]))
@@ -35,11 +32,9 @@ class Busy:
         return np.asarray(np.interp(times, self._times, self._done), dtype=np.float64)
 
 
-def host_time(context: Context, busy: Busy) -> list[HostSpan] | None:
-    """The recording's spans, each with one of `KINDS`."""
-    spans, offset = context.recording.host_spans, context.clock_offset_us
-    if spans is None:
-        return None
+def classified(spans: list[HostSpan], busy: Busy, offset: float | None) -> list[HostSpan]:
+    """The sampled spans, each as `trace`, `compile`, `dispatch`, `flatten`, `wait`, `transfer` or
+    `python`. `offset` leads from the clock of the traces to theirs, and is None without a trace."""
     starts = np.array([(span.start_us or 0.0) - (offset or 0.0) for span in spans])
     ends = starts + np.array([span.duration_us for span in spans])
     overlaps = (busy.before(ends) - busy.before(starts)).tolist()

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.kernels import short_name
 from jaxinspect._analysis.timing.arrays import Columns, Interned
+from jaxinspect._analysis.timing.kernel_names import short_name
 from jaxinspect._analysis.timing.launches import launching_events
 from jaxinspect._analysis.timing.measure import Timing
 from jaxinspect._formats.trace.traces import cpu_plane

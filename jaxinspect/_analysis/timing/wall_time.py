@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.timing.python_time import Busy
+from jaxinspect._analysis.timing.runs import Calls
+from jaxinspect._model.recording import Recording
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,7 @@ class Summary:
     out_of_memory: bool
 
 
-def summarise(context: Context, busy: Busy) -> Summary:
-    recording, calls = context.recording, context.timing.calls
+def summarise(recording: Recording, calls: Calls, busy: Busy) -> Summary:
     wall = recording.wall_us
     trace, lower, compile = (
         None if wall is None else recording.stage_us.get(stage, 0.0)
@@ -28,7 +28,7 @@ def summarise(context: Context, busy: Busy) -> Summary:
     )
     if wall is None and len(calls.start_ps):
         wall = float(calls.end_ps.max() - calls.start_ps.min()) / 1e6
-    run = busy.total_us if context.traces else None
+    run = busy.total_us if recording.traces else None
     error = recording.error or ""
     return Summary(
         wall, trace, lower, compile, run, "RESOURCE_EXHAUSTED" in error or "Out of memory" in error

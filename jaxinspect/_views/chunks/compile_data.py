@@ -6,9 +6,11 @@ from collections import Counter
 from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.context import Label
 from jaxinspect._analysis.hlo.attribution import PLUMBING, Line
+from jaxinspect._analysis.hlo.instruction_counts import instructions_by_line
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.compiles import instructions_by_line
+from jaxinspect._analysis.tables.compiles import COMPILES, CompileRow
+from jaxinspect._analysis.tables.passes import PASSES
 from jaxinspect._analysis.tables.row import Row
 from jaxinspect._model.events import Compilation
 from jaxinspect._units import counted, size
@@ -18,7 +20,6 @@ from jaxinspect._views.chunks.text_diffs import patch
 
 _DEFINITION = re.compile(r"^\s+(?:ROOT )?%?([\w.\-]+) = ", re.MULTILINE)
 _FAILED_IR_LINES = 2000
-_SHOWN = "program name eager trace_us lower_us compile_us cache cache_reason error file line"
 
 Stage = tuple[str, float | None, str | None, bool]
 """Its title, its time, what it made, and whether it failed."""
@@ -26,11 +27,21 @@ Stage = tuple[str, float | None, str | None, bool]
 
 def compiles(analysis: Analysis) -> Value:
     rows = []
-    for row, event in zip(analysis.table("compiles"), analysis.recording.compilations, strict=True):
+    for row, event in zip(COMPILES.rows(analysis), analysis.recording.compilations, strict=True):
         source = analysis.source_line(event.file, event.line) if event.file and event.line else None
         rows.append(
-            {key: row[key] for key in _SHOWN.split()}
-            | {
+            {
+                "program": row["program"],
+                "name": row["name"],
+                "eager": row["eager"],
+                "trace_us": row["trace_us"],
+                "lower_us": row["lower_us"],
+                "compile_us": row["compile_us"],
+                "cache": row["cache"],
+                "cache_reason": row["cache_reason"],
+                "error": row["error"],
+                "file": row["file"],
+                "line": row["line"],
                 "reason": row["recompile"],
                 "source": source,
                 "stages": _stages(row),
@@ -40,22 +51,25 @@ def compiles(analysis: Analysis) -> Value:
     return {"rows": columns(rows)}
 
 
-def _stages(row: Row) -> tuple[Stage, ...]:
-    def stage(name: str, title: str, time: float | None, column: str, noun: str) -> Stage:
-        made = None if row[column] is None else counted(row[column], noun)
+def _stages(row: CompileRow) -> tuple[Stage, ...]:
+    def stage(name: str, title: str, time: float | None, count: int | None, noun: str) -> Stage:
+        made = None if count is None else counted(count, noun)
         if time is None and not row["error"]:
             made = ", ".join(filter(None, [made, "cached"]))
         return title, time, made, row["failed_stage"] == name
 
     stages = [
-        stage("trace", "Trace", row["trace_us"], "equations", "equation"),
-        stage("lower", "Lower", row["lower_us"], "operations", "StableHLO op"),
+        stage("trace", "Trace", row["trace_us"], row["equations"], "equation"),
+        stage("lower", "Lower", row["lower_us"], row["operations"], "StableHLO op"),
     ]
     if row["passes_us"] is None or row["error"]:
         title = "Read from the cache" if row["cache"] == "hit" else "XLA: passes and code"
-        return (*stages, stage("compile", title, row["compile_us"], "instructions", "instruction"))
+        return (
+            *stages,
+            stage("compile", title, row["compile_us"], row["instructions"], "instruction"),
+        )
     code = f"{size(row['code_bytes'])} of code" if row["code_bytes"] else None
-    optimize = stage("compile", "XLA passes", row["passes_us"], "instructions", "instruction")
+    optimize = stage("compile", "XLA passes", row["passes_us"], row["instructions"], "instruction")
     return (*stages, optimize, ("Code generation", row["codegen_us"], code, False))
 
 
@@ -105,8 +119,8 @@ def with_diffs(program: Program) -> dict[int, str]:
 
 def passes(analysis: Analysis, program: Program) -> Value:
     diffs = with_diffs(program)
-    own = (row for row in analysis.table("passes") if row["program"] == program.key)
-    rows = [row | {"position": at, "has_diff": at in diffs} for at, row in enumerate(own)]
+    own = (row for row in PASSES.rows(analysis) if row["program"] == program.key)
+    rows = [{**row, "position": at, "has_diff": at in diffs} for at, row in enumerate(own)]
     return {"rows": columns(rows)}
 
 

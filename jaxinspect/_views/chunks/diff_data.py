@@ -1,6 +1,7 @@
 """The chunks of a comparison."""
 
 from jaxinspect._analysis.diff.comparison import Comparison
+from jaxinspect._analysis.diff.tables.all_tables import DIFF_TABLES
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._views.chunks.encoding import Value, columns
 from jaxinspect._views.chunks.listings import bare_hlo, stablehlo_lines
@@ -25,7 +26,8 @@ def _patches(comparison: Comparison) -> dict[str, tuple[str, Program, Program]]:
 
 
 def names(comparison: Comparison) -> list[str]:
-    return ["report", *(f"diff/{table}" for table in comparison.columns), *_patches(comparison)]
+    tables = [f"diff/{name}" for name, table in DIFF_TABLES.items() if table.in_viewer]
+    return ["report", *tables, *_patches(comparison)]
 
 
 def chunk(comparison: Comparison, name: str) -> Value | None:
@@ -44,7 +46,9 @@ def chunk(comparison: Comparison, name: str) -> Value | None:
             ],
         }
     if name not in patches:
-        return {"rows": columns(comparison.table(name.removeprefix("diff/")))}
+        table = DIFF_TABLES[name.removeprefix("diff/")]
+        rows = [{key: row[key] for key in table.viewer_columns} for row in table.rows(comparison)]
+        return {"rows": columns(rows)}
     stage, *programs = patches[name]
     texts = [_text(program, stage) or "" for program in programs]
     before, after = (

@@ -1,18 +1,34 @@
 """What Python did on each line."""
 
+from typing import Literal, TypedDict
+
 from jaxinspect._analysis.analysis import Analysis
-from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.tables.lines import LINES
 from jaxinspect._views.chunks.encoding import Value, columns
 from jaxinspect._views.summary.cells import shorten
 
-_OWN = {
-    "dispatch": "dispatching",
-    "flatten": "flattening pytrees",
-    "transfer": "transferring",
-    "python": "in its own code",
+_Column = Literal[
+    "host_trace_us",
+    "host_compile_us",
+    "host_wait_us",
+    "host_dispatch_us",
+    "host_flatten_us",
+    "host_transfer_us",
+    "host_python_us",
+]
+_OWN: dict[_Column, str] = {
+    "host_dispatch_us": "dispatching",
+    "host_flatten_us": "flattening pytrees",
+    "host_transfer_us": "transferring",
+    "host_python_us": "in its own code",
 }
 """The time that neither the device nor the compiler accounts for."""
-_ACTIVITIES = {"trace": "tracing", "compile": "compiling", "wait": "waiting for a value", **_OWN}
+_ACTIVITIES: dict[_Column, str] = {
+    "host_trace_us": "tracing",
+    "host_compile_us": "compiling",
+    "host_wait_us": "waiting for a value",
+    **_OWN,
+}
 
 _LISTED = 4
 _NOTABLE_SHARE = 0.2
@@ -20,13 +36,26 @@ _NOTABLE_US = 5000
 """Less than this is a handful of samples."""
 
 
-def _activities(analysis: Analysis, names: dict[str, str]) -> list[Row]:
+class Activity(TypedDict):
+    file: str | None
+    line: int | None
+    activity: str
+    time_us: float
+    source: str | None
+
+
+def _activities(analysis: Analysis, names: dict[_Column, str]) -> list[Activity]:
     rows = [
-        {"file": row["file"], "line": row["line"], "activity": name, "time_us": time}
-        | {"source": row["source"] and shorten(row["source"], 200)}
-        for row in analysis.table("lines")
-        for kind, name in names.items()
-        if (time := round(row[f"host_{kind}_us"] or 0, 1))
+        Activity(
+            file=row["file"],
+            line=row["line"],
+            activity=name,
+            time_us=time,
+            source=row["source"] and shorten(row["source"], 200),
+        )
+        for row in LINES.rows(analysis)
+        for column, name in names.items()
+        if (time := round(row[column] or 0, 1))
     ]
     return sorted(rows, key=lambda row: -row["time_us"])
 
@@ -36,7 +65,7 @@ def host(analysis: Analysis) -> Value:
     return {"rows": {key: values for key, values in rows.items() if key != "source"}}
 
 
-def slow_lines(analysis: Analysis) -> list[Row]:
+def slow_lines(analysis: Analysis) -> list[Activity]:
     """The lines to blame, if Python itself took a good part of the wall time."""
     rows = _activities(analysis, _OWN)
     total = sum(row["time_us"] for row in rows)

@@ -6,11 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxinspect._analysis.analysis import Analysis
+from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.memory.verdict import allocator_limit
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.roofline import roofline
+from jaxinspect._analysis.tables import all_tables
+from jaxinspect._analysis.tables.callbacks import CALLBACKS
+from jaxinspect._analysis.tables.compiles import COMPILES
+from jaxinspect._analysis.tables.declaration import DeclaredTable, TypedRow
+from jaxinspect._analysis.tables.devices import DEVICES
+from jaxinspect._analysis.tables.findings import FINDINGS
+from jaxinspect._analysis.tables.lines import LINES, LineRow
+from jaxinspect._analysis.tables.programs import PROGRAMS, ProgramRow
+from jaxinspect._analysis.tables.roofline import Overall, roofline
 from jaxinspect._analysis.tables.row import Row
-from jaxinspect._analysis.tables.steps import step_summary
+from jaxinspect._analysis.tables.steps import STEPS, step_summary
 from jaxinspect._units import counted, duration, flops, percent, size
 from jaxinspect._views.chunks import python_time_data
 from jaxinspect._views.chunks.encoding import Value, column, columns
@@ -18,26 +27,8 @@ from jaxinspect._views.chunks.program_chunks import parts_of
 from jaxinspect._views.summary import headline
 from jaxinspect._views.summary.cells import shorten
 
-TABLES = {
-    "ops": "program op opcode shape jax_op file line calls time_us self_us flops bytes_accessed",
-    "lines": "file line source time_us estimated host_us peak_bytes",
-    "kernels": """program op kernel short_name device calls time_us grid block registers
-        shared_bytes occupancy guessed""",
-    "custom_calls": """program op target library routine description operands results dtype sizes
-        batch config workspace_bytes calls time_us flops flops_per_s estimated file line""",
-    "steps": "step host start_us time_us device_us",
-    "collectives": """program op kind calls time_us exposed_us wait_us size_bytes bytes_per_s
-        file line""",
-    "hosts": "host devices compute_us collective_us idle_us wait_us straggler",
-}
-"""The columns that the viewer gets. Saved notebooks hold them, so none is ever renamed."""
-
-_PROGRAM = """program platform devices eager compiled_here calls time_us flops total_bytes
-    peak_bytes target capacity_bytes signature"""
-_DEVICE = """device kind compute_us collective_us copy_us idle_us start_bytes peak_bytes end_bytes
-    capacity_bytes host_bound"""
-_FINDING = "rule program op file line message fix cost_us cost_bytes evidence"
-_CALLBACK = "program op kind function ordered calls time_us to_host_bytes from_host_bytes file line"
+TABLES = [name for name, each in all_tables.TABLES.items() if each.in_viewer == "chunk"]
+"""The tables that have a chunk of their own."""
 
 _HOTTEST = 5
 _LISTED = 100
@@ -53,9 +44,8 @@ _UNITS = {
 }
 
 
-def _picked(rows: Sequence[Row], keys: str) -> list[Row]:
-    names = keys.split()
-    return [{name: _compact(row.get(name)) for name in names} for row in rows]
+def _for_overview(table: DeclaredTable[Context, TypedRow], rows: Sequence[TypedRow]) -> list[Row]:
+    return [{name: _compact(row[name]) for name in table.viewer_columns} for row in rows]
 
 
 def _compact(value: object) -> object:
@@ -66,8 +56,8 @@ def _compact(value: object) -> object:
 
 def table(analysis: Analysis, name: str) -> Value:
     rows, found = analysis.table(name), {}
-    for key in TABLES[name].split():
-        values = [row.get(key) for row in rows]
+    for key in all_tables.TABLES[name].viewer_columns:
+        values = [row[key] for row in rows]
         found[key] = column(_rounded(values) if key.endswith("_us") else values)
     return {"rows": found}
 
@@ -94,16 +84,16 @@ def report(analysis: Analysis) -> Value:
         "main": main["program"] if main else None,
         "programs": [
             row | _about(by_key[row["program"]], ran_on)
-            for row in _picked(analysis.table("programs"), _PROGRAM)
+            for row in _for_overview(PROGRAMS, PROGRAMS.rows(analysis))
         ],
-        "findings": _picked(analysis.table("findings")[:_LISTED], _FINDING),
+        "findings": _for_overview(FINDINGS, FINDINGS.rows(analysis)[:_LISTED]),
         "host_lines": python_time_data.slow_lines(analysis),
-        "callbacks": _picked(analysis.table("callbacks")[:_LISTED], _CALLBACK),
-        "devices": _picked(analysis.table("devices"), _DEVICE),
+        "callbacks": _for_overview(CALLBACKS, CALLBACKS.rows(analysis)[:_LISTED]),
+        "devices": _for_overview(DEVICES, DEVICES.rows(analysis)),
         "steps": _steps(analysis),
         "counts": {name: len(analysis.table(name)) for name in counted_tables}
         | {"traces": len(analysis.recording.traces)},
-        **_hottest(analysis.table("lines")),
+        **_hottest(LINES.rows(analysis)),
     }
 
 
@@ -124,38 +114,42 @@ def _about(program: Program, ran_on: Counter[int]) -> Row:
     }
 
 
-def _first_view(analysis: Analysis, main: Row | None) -> str:
+def _first_view(analysis: Analysis, main: ProgramRow | None) -> str:
     if analysis.summary.out_of_memory or (main and main["verdict"] and main["total_bytes"]):
         return "memory"
     if headline.is_memory_profile(analysis):
         return "memory"
-    if analysis.recording.error and any(row["error"] for row in analysis.table("compiles")):
+    if analysis.recording.error and any(row["error"] for row in COMPILES.rows(analysis)):
         return "compile"
     return "overview"
 
 
-def _hottest(lines: Sequence[Row]) -> Value:
+def _hottest(lines: Sequence[LineRow]) -> Value:
     """By time, or where nothing was timed, by memory."""
-    key = "time_us" if any(row["time_us"] for row in lines) else "peak_bytes"
-    ranked = sorted((row for row in lines if row[key]), key=lambda row: -row[key])
+    timed = any(row["time_us"] for row in lines)
+
+    def cost(row: LineRow) -> float:
+        return (row["time_us"] if timed else row["peak_bytes"]) or 0
+
+    ranked = sorted(filter(cost, lines), key=cost, reverse=True)
     if not any(row["line"] for row in ranked):
         ranked = []
     rest = ranked[_HOTTEST:]
     return {
-        "hottest": _picked(ranked[:_HOTTEST], TABLES["lines"]),
+        "hottest": _for_overview(LINES, ranked[:_HOTTEST]),
         "lines_us": sum(row["time_us"] or 0 for row in lines),
         "other_lines": [len(rest), sum(row["time_us"] or 0 for row in rest)],
     }
 
 
 def _steps(analysis: Analysis) -> str | None:
-    found = step_summary(analysis.table("steps"))
+    found = step_summary(STEPS.rows(analysis))
     if found is None:
         return None
     return (
-        f"{counted(found['steps'], 'step')}: median {duration(found['median_us'])}, "
-        f"{duration(found['spread_us'])} between the quartiles, "
-        f"slowest {duration(found['slowest_us'])}"
+        f"{counted(found.steps, 'step')}: median {duration(found.median_us)}, "
+        f"{duration(found.spread_us)} between the quartiles, "
+        f"slowest {duration(found.slowest_us)}"
     )
 
 
@@ -168,7 +162,7 @@ def peaks(analysis: Analysis) -> Value:
     """The roofline: the ceilings of the units that ops used, and how near each op comes."""
     if all(device.platform == "cpu" for device in analysis.timing.devices):
         return {"device": None, "bandwidth": None, "ceilings": [], "utilisation": None, "ops": {}}
-    found = roofline(analysis.timing, analysis.programs)
+    found = analysis.remember(roofline)
     hardware = found.hardware
     rates = hardware.flops_per_s if hardware else {}
     used = {row["unit"] for row in found.ops if row["flops"]}
@@ -180,23 +174,32 @@ def peaks(analysis: Analysis) -> Value:
     by_rate: dict[float, list[str]] = {}
     for name, rate in sorted(ceilings, key=lambda ceiling: -ceiling[1]):
         by_rate.setdefault(rate, []).append(name)
-    dots = [row for row in found.ops if row["flops"]]
+    dots = [
+        {
+            "program": _compact(row["program"]),
+            "op": _compact(row["op"]),
+            "bound": row["bound"],
+            "efficiency": _compact(row["efficiency"]),
+        }
+        for row in found.ops
+        if row["flops"]
+    ]
     return {
         "device": hardware.kind if hardware else None,
         "bandwidth": hardware.bytes_per_s if hardware else None,
         "ceilings": [(", ".join(names), rate) for rate, names in by_rate.items()],
         "utilisation": _utilisation(found.overall, estimated=bool(hardware and hardware.estimated)),
-        "ops": columns(_picked(dots, "program op bound efficiency")),
+        "ops": columns(dots),
     }
 
 
-def _utilisation(overall: Row, *, estimated: bool) -> str | None:
+def _utilisation(overall: Overall | None, *, estimated: bool) -> str | None:
     def part(rate: str, share: float | None) -> str:
         return f"{rate}/s" + (f" ({percent(share)} of peak)" if share else "")
 
-    if not overall["flops_per_s"]:
+    if overall is None or not overall.flops_per_s:
         return None
-    work = part(flops(overall["flops_per_s"]), overall["compute_utilisation"])
-    traffic = part(size(overall["bytes_per_s"]), overall["memory_utilisation"])
+    work = part(flops(overall.flops_per_s), overall.compute_utilisation)
+    traffic = part(size(overall.bytes_per_s), overall.memory_utilisation)
     source = " The peaks are estimated from its cores and clock." * estimated
     return f"Per device, while programs run: {work}, {traffic}.{source}"

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from jaxinspect import _units
-from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.tables.row import AnyRow
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _SIDE = re.compile(r"_(before|after|change)$")
@@ -23,9 +23,9 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[: limit - 1 - tail]}…{text[len(text) - tail :]}"
 
 
-def place(row: Row) -> str | None:
+def place(row: AnyRow) -> str | None:
     """`Cell 7:14`, or `model.py:88`."""
-    if row.get("line") is None:
+    if row["line"] is None:
         return None
     name = re.split(r"[/\\]", row["file"] or "")[-1]
     return f"{name}:{row['line']}"
@@ -35,9 +35,9 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def cell(column: str, row: Row) -> str:
+def cell(column: str, row: AnyRow) -> str:
     """A value in the unit that its column's name implies."""
-    value, name = row.get(column), _SIDE.sub("", column)
+    value, name = row[column], _SIDE.sub("", column)
     if value is None:
         return _units.UNKNOWN
     if isinstance(value, bool):

@@ -1,12 +1,22 @@
 """What the text and the static HTML show: the top of the Overview, reduced to strings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.diff.comparison import Comparison
-from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.diff.tables.lines import LINE_CHANGES
+from jaxinspect._analysis.diff.tables.ops import OP_CHANGES
+from jaxinspect._analysis.diff.tables.programs import PROGRAM_CHANGES
+from jaxinspect._analysis.tables.callbacks import CALLBACKS
+from jaxinspect._analysis.tables.compiles import COMPILES
+from jaxinspect._analysis.tables.findings import FINDINGS, FindingRow
+from jaxinspect._analysis.tables.kernels import KERNELS
+from jaxinspect._analysis.tables.lines import LINES
+from jaxinspect._analysis.tables.ops import OPS
+from jaxinspect._analysis.tables.programs import PROGRAMS, ProgramRow
+from jaxinspect._analysis.tables.row import AnyRow
 from jaxinspect._units import UNKNOWN, counted, duration, percent
 from jaxinspect._views.chunks import python_time_data
 from jaxinspect._views.subject import Subject
@@ -38,7 +48,7 @@ class Digest:
     """Each one's message and fix."""
 
 
-Column = tuple[str, Callable[[Row], str], bool]
+Column = tuple[str, Callable[[AnyRow], str], bool]
 """Its title, its text for a row, and whether it is a figure."""
 
 
@@ -46,11 +56,11 @@ def _figure(title: str, key: str) -> Column:
     return title, partial(cell, key), True
 
 
-def _words(title: str, key: str) -> Column:
+def _label(title: str, key: str) -> Column:
     return title, partial(cell, key), False
 
 
-def _share(key: str, rows: Sequence[Row]) -> Column:
+def _share(key: str, rows: Sequence[AnyRow]) -> Column:
     total = sum(row[key] or 0 for row in rows)
     return "share", lambda row: percent(row[key] / total if total and row[key] else None), True
 
@@ -58,7 +68,7 @@ def _share(key: str, rows: Sequence[Row]) -> Column:
 _LINE: Column = ("line", lambda row: place(row) or UNKNOWN, False)
 
 
-def _grid(rows: Sequence[Row], columns: Sequence[Column], key: str = "") -> Grid:
+def _grid(rows: Sequence[AnyRow], columns: Sequence[Column], key: str = "") -> Grid:
     """The first rows, without the columns in which nothing is known."""
     shown, rest = rows[:_TOP], rows[_TOP:]
     kept = [column for column in columns if any(column[1](row) != UNKNOWN for row in shown)]
@@ -73,15 +83,25 @@ def _grid(rows: Sequence[Row], columns: Sequence[Column], key: str = "") -> Grid
     )
 
 
-def fold_eager(programs: Sequence[Row]) -> list[Row]:
+def fold_eager(programs: Sequence[ProgramRow]) -> list[AnyRow]:
     """Merge the one-op programs of eager code into one row. Total time is unchanged."""
     eager = [row for row in programs if row["eager"]]
     if len(eager) < 2:
         return list(programs)
-    group: Row = {"program": counted(len(eager), "eager op")}
-    for key, combine in (("time_us", sum), ("calls", sum), ("peak_bytes", max)):
-        known = [row[key] for row in eager if row[key] is not None]
-        group[key] = combine(known) if known else None
+
+    def combined(
+        how: Callable[[list[float]], float], values: Iterable[float | None]
+    ) -> float | None:
+        known = [value for value in values if value is not None]
+        return how(known) if known else None
+
+    group = {
+        "program": counted(len(eager), "eager op"),
+        "time_us": combined(sum, (row["time_us"] for row in eager)),
+        "calls": combined(sum, (row["calls"] for row in eager)),
+        "peak_bytes": combined(max, (row["peak_bytes"] for row in eager)),
+        "flops": None,
+    }
     return [*(row for row in programs if not row["eager"]), group]
 
 
@@ -96,43 +116,44 @@ def _notes(notes: Sequence[str]) -> list[str]:
 
 def _of_report(analysis: Analysis) -> Digest:
     time, calls = _figure("time", "time_us"), _figure("calls", "calls")
-    programs = fold_eager(analysis.table("programs"))
-    lines = [row for row in analysis.table("lines") if row["time_us"]]
+    programs = fold_eager(PROGRAMS.rows(analysis))
+    lines = [row for row in LINES.rows(analysis) if row["time_us"]]
     ops = sorted(
-        (row for row in analysis.table("ops") if row["self_us"]), key=lambda row: -row["self_us"]
+        (row for row in OPS.rows(analysis) if row["self_us"]),
+        key=lambda row: -(row["self_us"] or 0),
     )
     sizes = [_figure("peak", "peak_bytes"), _figure("work a call", "flops")]
-    about_op = [_words("op", "op"), _words("shape", "shape"), _LINE]
+    about_op = [_label("op", "op"), _label("shape", "shape"), _LINE]
     tables = {
-        "Programs": _grid(programs, [time, calls, _words("program", "program"), *sizes], "time_us"),
+        "Programs": _grid(programs, [time, calls, _label("program", "program"), *sizes], "time_us"),
         "Hottest lines": _grid(
             lines if any(row["line"] for row in lines) else [],
-            [time, _share("time_us", lines), _LINE, _words("source", "source")],
+            [time, _share("time_us", lines), _LINE, _label("source", "source")],
             "time_us",
         ),
         "Arrays, by the line that made them": _grid(
-            analysis.table("lines") if headline.is_memory_profile(analysis) else [],
+            LINES.rows(analysis) if headline.is_memory_profile(analysis) else [],
             [_figure("size", "peak_bytes"), _LINE],
             "peak_bytes",
         ),
         "Time in Python": _grid(
-            [row | {"estimated": True} for row in python_time_data.slow_lines(analysis)],
-            [time, _words("spent", "activity"), _LINE, _words("source", "source")],
+            [{**row, "estimated": True} for row in python_time_data.slow_lines(analysis)],
+            [time, _label("spent", "activity"), _LINE, _label("source", "source")],
         ),
         "Slowest ops": _grid(
             ops, [_figure("time", "self_us"), _share("self_us", ops), calls, *about_op], "self_us"
         ),
         "Kernels": _grid(
-            [] if ops else analysis.table("kernels"),
-            [time, calls, _words("device", "device"), _words("kernel", "short_name")],
+            [] if ops else KERNELS.rows(analysis),
+            [time, calls, _label("device", "device"), _label("kernel", "short_name")],
             "time_us",
         ),
         "Host callbacks": _grid(
-            analysis.table("callbacks"), [time, calls, _words("function", "function"), _LINE]
+            CALLBACKS.rows(analysis), [time, calls, _label("function", "function"), _LINE]
         ),
         "Compiled again": _grid(
-            [row for row in analysis.table("compiles") if row["recompile"] and not row["eager"]],
-            [_figure("time", "compile_us"), _words("function", "name"), _words("why", "recompile")],
+            [row for row in COMPILES.rows(analysis) if row["recompile"] and not row["eager"]],
+            [_figure("time", "compile_us"), _label("function", "name"), _label("why", "recompile")],
         ),
     }
     lead, verdicts = headline.headline(analysis), headline.verdicts(analysis)
@@ -145,19 +166,19 @@ def _of_report(analysis: Analysis) -> Digest:
             *([f"Wall time: {', '.join(split)}."] if len(split) > 1 else []),
             *(each for each in verdicts[:_TOP] if each != lead.replace("`", "") + "."),
         ],
-        findings=[_finding(row) for row in analysis.table("findings")[:_TOP]],
+        findings=[_finding(row) for row in FINDINGS.rows(analysis)[:_TOP]],
         tables=[(title, grid) for title, grid in tables.items() if grid.rows],
         notes=_notes([note for note in analysis.notes if note not in verdicts]),
     )
 
 
-def _finding(row: Row) -> tuple[str, str]:
+def _finding(row: FindingRow) -> tuple[str, str]:
     message = " ".join(filter(None, [place(row), f"[{row['rule']}]", row["message"]]))
-    return shorten(message, _LONGEST_TEXT), shorten(row["fix"] or "", _LONGEST_TEXT)
+    return shorten(message, _LONGEST_TEXT), shorten(row["fix"], _LONGEST_TEXT)
 
 
 def _of_diff(comparison: Comparison) -> Digest:
-    def changed(row: Row) -> str:
+    def changed(row: AnyRow) -> str:
         text = headline.change(row["time_us_before"], row["time_us_after"])
         return "noise" if text and row["within_noise"] else text or UNKNOWN
 
@@ -165,21 +186,19 @@ def _of_diff(comparison: Comparison) -> Digest:
         _figure("before", "time_us_before"),
         _figure("after", "time_us_after"),
         ("change", changed, True),
-        _words("status", "status"),
+        _label("status", "status"),
     ]
     memory = [
         _figure("memory before", "total_bytes_before"),
         _figure("memory after", "total_bytes_after"),
     ]
-    programs = sorted(comparison.table("programs"), key=lambda row: row["eager"])
-    lines, ops = (
-        [row for row in comparison.table(name) if row["status"] != "same"]
-        for name in ("lines", "ops")
-    )
+    programs = sorted(PROGRAM_CHANGES.rows(comparison), key=lambda row: row["eager"])
+    lines = [row for row in LINE_CHANGES.rows(comparison) if row["status"] != "same"]
+    ops = [row for row in OP_CHANGES.rows(comparison) if row["status"] != "same"]
     tables = {
-        "Programs, per call": _grid(programs, [*times, _words("program", "program"), *memory]),
-        "Lines": _grid(lines, [*times, _LINE, _words("source", "source")]),
-        "Ops": _grid(ops, [*times, _words("op", "op"), _LINE]),
+        "Programs, per call": _grid(programs, [*times, _label("program", "program"), *memory]),
+        "Lines": _grid(lines, [*times, _LINE, _label("source", "source")]),
+        "Ops": _grid(ops, [*times, _label("op", "op"), _LINE]),
     }
     return Digest(
         title="Diff",

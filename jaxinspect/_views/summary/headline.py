@@ -4,18 +4,24 @@ import re
 
 from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.diff.comparison import Comparison
-from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.diff.tables.programs import PROGRAM_CHANGES
+from jaxinspect._analysis.tables.devices import DEVICES, working_us
+from jaxinspect._analysis.tables.findings import FINDINGS
+from jaxinspect._analysis.tables.kernels import KERNELS
+from jaxinspect._analysis.tables.lines import LINES
+from jaxinspect._analysis.tables.ops import OPS
+from jaxinspect._analysis.tables.programs import PROGRAMS, ProgramRow
 from jaxinspect._units import counted, duration, flops, percent, size
 from jaxinspect._views.chunks.python_time_data import slow_lines
 from jaxinspect._views.summary.cells import place, shorten
 
 
-def main_program(analysis: Analysis) -> Row | None:
+def main_program(analysis: Analysis) -> ProgramRow | None:
     """The one to open on: that which failed, was compiled for a target, or took the longest."""
     failed = _failed(analysis)
     targets = {program.key: program.record.target for program in analysis.programs}
 
-    def rank(row: Row) -> tuple[bool, bool, bool, bool, bool, float, int]:
+    def rank(row: ProgramRow) -> tuple[bool, bool, bool, bool, bool, float, int]:
         time, total = row["time_us"] or 0, row["total_bytes"] or 0
         target = targets[row["program"]]
         too_large = bool(target and (target.refused or target.too_large))
@@ -23,7 +29,7 @@ def main_program(analysis: Analysis) -> Row | None:
         judged = bool(row["verdict"])
         return row["program"] in failed, too_large, stuck, not row["eager"], judged, time, total
 
-    return max(analysis.table("programs"), key=rank, default=None)
+    return max(PROGRAMS.rows(analysis), key=rank, default=None)
 
 
 def wall_split(analysis: Analysis) -> list[tuple[str, float]]:
@@ -45,7 +51,7 @@ def wall_split(analysis: Analysis) -> list[tuple[str, float]]:
 
 def verdicts(analysis: Analysis) -> list[str]:
     """Whether programs fit their target, or what was asked of a device that ran out."""
-    rows = analysis.table("programs")
+    rows = PROGRAMS.rows(analysis)
     judged = [row for row in rows if row["verdict"] and not row["eager"]]
     found = [f"{row['name']} on {row['target']} {row['verdict']}." for row in judged]
     if not analysis.summary.out_of_memory:
@@ -74,13 +80,13 @@ def headline(analysis: Analysis) -> str:
         known = main and main["total_bytes"] is not None and main["program"] in _failed(analysis)
         needs = f": {name} needs {size(main['total_bytes'])}" if main and known else ""
         return f"Out of memory{needs}{_holder(analysis) if known else ''}"
-    if nan := next((row for row in analysis.table("findings") if row["rule"] == "nan"), None):
+    if nan := next((row for row in FINDINGS.rows(analysis) if row["rule"] == "nan"), None):
         return f"A value that is not finite first arises at {place(nan) or nan['program']}"
     if main and main["verdict"]:
         return f"{name} on {main['target']} {main['verdict']}"
     if is_memory_profile(analysis):
         return _alive(analysis)
-    if main and not any(row["calls"] for row in analysis.table("programs")):
+    if main and not any(row["calls"] for row in PROGRAMS.rows(analysis)):
         if not analysis.recording.wall_us or main["target"]:
             return _not_run(analysis, main, name)
         return _where_time_went(analysis) + _holder(analysis)
@@ -97,7 +103,7 @@ def _alive(analysis: Analysis) -> str:
     arrays = analysis.recording.arrays
     total, devices = sum(each.size_bytes for each in arrays), {each.device for each in arrays}
     text = f"{size(total)} in {counted(len(arrays), 'array')} on {counted(len(devices), 'device')}"
-    for line in analysis.table("lines")[:1]:
+    for line in LINES.rows(analysis)[:1]:
         text += f"; {place(line)} made {size(line['peak_bytes'])}"
     return text
 
@@ -108,12 +114,12 @@ def _failed(analysis: Analysis) -> set[str]:
     asked = re.search(r"allocat\w+ (\d+) bytes", analysis.recording.error or "")
     if marked or not asked:
         return marked
-    rows = analysis.table("programs")
+    rows = PROGRAMS.rows(analysis)
     able = [row["program"] for row in rows if (row["total_bytes"] or 0) >= int(asked[1])]
     return set(able) if len(able) == 1 else set()
 
 
-def _not_run(analysis: Analysis, main: Row, name: str) -> str:
+def _not_run(analysis: Analysis, main: ProgramRow, name: str) -> str:
     others = len(analysis.programs) - 1
     subject = name + f" and {counted(others, 'other program')}" * bool(others)
     figures = [
@@ -132,38 +138,39 @@ def _where_time_went(analysis: Analysis) -> str:
         label, time = max(split, key=lambda part: part[1])
         share = percent(time / sum(each for _, each in split))
         return f"{wall}: {share} {'in ' * label.endswith('Python')}{label}"
-    devices = [row for row in analysis.table("devices") if row["idle_us"] is not None]
-    parts = ("compute_us", "collective_us", "copy_us")
-    busy = [time for row in devices if (time := sum(row[part] or 0 for part in parts))]
+    devices = [row for row in DEVICES.rows(analysis) if row["idle_us"] is not None]
+    busy = [time for row in devices if (time := working_us(row))]
     if not busy:
         return "This trace has no work on any device" if analysis.traces else "Nothing was recorded"
-    span = max(row["idle_us"] + sum(row[part] or 0 for part in parts) for row in devices)
+    span = max((row["idle_us"] or 0) + working_us(row) for row in devices)
     share = percent(sum(busy) / len(busy) / span)
     return f"{duration(span)} on {counted(len(busy), 'device')}: {share} busy"
 
 
 def _hottest(analysis: Analysis) -> str:
-    lines = analysis.table("lines")
+    lines = LINES.rows(analysis)
     split = dict(wall_split(analysis))
     if split and max(split, key=split.__getitem__) == "Python":
         for slow in slow_lines(analysis)[:1]:
             return f"; {place(slow)} spends ≈{duration(slow['time_us'])} {slow['activity']}"
     if lines and lines[0]["time_us"] and lines[0]["line"] is not None:
         time = "≈" * lines[0]["estimated"] + duration(lines[0]["time_us"])
-        if sum(bool(row["compute_us"]) for row in analysis.table("devices")) > 1:
+        if sum(bool(row["compute_us"]) for row in DEVICES.rows(analysis)) > 1:
             # Summed over devices, it could be longer than the run.
             share = lines[0]["time_us"] / sum(row["time_us"] or 0 for row in lines)
             time = f"{percent(share)} of op time"
         return f"; hottest is {place(lines[0])}, {time}"
-    for table, name, column in (("ops", "op", "self_us"), ("kernels", "short_name", "time_us")):
-        row = max(analysis.table(table), key=lambda each: each[column] or 0, default=None)
-        if row and row[column]:
-            return f"; hottest is `{shorten(row[name], 48)}`, {duration(row[column])}"
+    ops = [(row["op"], row["self_us"]) for row in OPS.rows(analysis)]
+    if not any(time_us for _, time_us in ops):
+        ops = [(row["short_name"], row["time_us"]) for row in KERNELS.rows(analysis)]
+    name, time_us = max(ops, key=lambda each: each[1] or 0, default=("", None))
+    if time_us:
+        return f"; hottest is `{shorten(name, 48)}`, {duration(time_us)}"
     return ""
 
 
 def _holder(analysis: Analysis) -> str:
-    line = max(analysis.table("lines"), key=lambda row: row["peak_bytes"] or 0, default=None)
+    line = max(LINES.rows(analysis), key=lambda row: row["peak_bytes"] or 0, default=None)
     if not line or not line["peak_bytes"]:
         return ""
     return f"; {place(line)} holds {size(line['peak_bytes'])} at the peak"
@@ -180,7 +187,7 @@ def change(before: float | None, after: float | None) -> str | None:
 
 def diff_headline(comparison: Comparison) -> str:
     rows = [
-        row for row in comparison.table("programs") if row["status"] not in ("added", "removed")
+        row for row in PROGRAM_CHANGES.rows(comparison) if row["status"] not in ("added", "removed")
     ]
     if not (row := next((each for each in rows if not each["eager"]), rows[0] if rows else None)):
         return "No program is in both reports"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from html import escape
 
-from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.tables.row import AnyRow
 from jaxinspect._units import counted
 from jaxinspect._views.subject import Subject
 from jaxinspect._views.summary.cells import cell, is_number, printable, shorten
@@ -36,12 +36,12 @@ def summary_html(subject: Subject) -> str:
     return _FRAME.format("".join(parts))
 
 
-def table_html(columns: Sequence[str], rows: Sequence[Row], top: int = _ROWS) -> str:
+def table_html(columns: Sequence[str], rows: Sequence[AnyRow], top: int = _ROWS) -> str:
     shown = rows[:top]
     grid = Grid(
         header=list(columns),
         rows=[[cell(column, row) for column in columns] for row in shown],
-        numeric=[any(is_number(row.get(column)) for row in shown) for column in columns],
+        numeric=[any(is_number(row[column]) for row in shown) for column in columns],
         rest=counted(len(rows) - top, "more row") if len(rows) > top else "" if rows else "No rows",
     )
     return _FRAME.format(_table(grid))

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 
-from jaxinspect._analysis.tables.row import Row
+from jaxinspect._analysis.tables.row import AnyRow
 from jaxinspect._units import counted
 from jaxinspect._views.subject import Subject
 from jaxinspect._views.summary.cells import cell, is_number, printable, shorten
@@ -28,12 +28,12 @@ def summary_text(subject: Subject) -> str:
     return "\n\n".join(blocks)
 
 
-def table_text(columns: Sequence[str], rows: Sequence[Row], top: int | None = None) -> str:
+def table_text(columns: Sequence[str], rows: Sequence[AnyRow], top: int | None = None) -> str:
     shown = rows if top is None else rows[:top]
     grid = Grid(
         header=list(columns),
         rows=[[cell(column, row) for column in columns] for row in shown],
-        numeric=[any(is_number(row.get(column)) for row in shown) for column in columns],
+        numeric=[any(is_number(row[column]) for row in shown) for column in columns],
         rest=counted(len(rows) - len(shown), "more row") if len(shown) < len(rows) else "",
     )
     return _aligned(grid) if rows else f"{_aligned(grid)}\n(no rows)"

@@ -2,19 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.findings.finding import Finding, line_at, line_text, listed
 from jaxinspect._analysis.hlo.attribution import Line
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.timing.eager_callers import runs_of
 from jaxinspect._model.events import HostSpan
 from jaxinspect._units import counted, duration, percent
-
-if TYPE_CHECKING:
-    from jaxinspect._analysis.analysis import Analysis
 
 _EAGER_CALLS = 30
 _EAGER_SHARE = 0.3
@@ -24,42 +21,42 @@ _SYNCS = 5
 _SYNC_SHARE = 0.2
 
 
-def _wall_us(analysis: "Analysis") -> float | None:
+def _wall_us(context: Context) -> float | None:
     """None where the host's times are unknown or were disturbed."""
-    recording = analysis.recording
-    return None if recording.disturbed or analysis.host is None else recording.wall_us
+    recording = context.recording
+    return None if recording.disturbed or context.python_spans is None else recording.wall_us
 
 
-def _eager_lines(analysis: "Analysis") -> Counter[Line | None]:
+def _eager_lines(context: Context) -> Counter[Line | None]:
     lines = Counter[Line | None]()
-    for stretches in analysis.recording.eager_calls.values():
+    for stretches in context.recording.eager_calls.values():
         for each in stretches:
             lines[line_at(each.file, each.line)] += each.count
     return lines
 
 
-def _main_program(analysis: "Analysis") -> Program | None:
-    counts = analysis.recording.dispatches
-    return max(analysis.users_programs(), key=lambda p: counts.get(p.code.name, 0), default=None)
+def _main_program(context: Context) -> Program | None:
+    counts = context.recording.dispatches
+    return max(context.users_programs(), key=lambda p: counts.get(p.code.name, 0), default=None)
 
 
-def eager_ops(analysis: "Analysis") -> Iterator[Finding]:
-    recording, wall = analysis.recording, _wall_us(analysis)
+def eager_ops(context: Context) -> Iterator[Finding]:
+    recording, wall = context.recording, _wall_us(context)
     counts = Counter({name: recording.dispatches.get(name, 0) for name in recording.eager_calls})
     calls = counts.total()
     if not wall or calls < max(_EAGER_CALLS, 2 * (sum(recording.dispatches.values()) - calls)):
         return
     # What is left of the wall time, since a short cell has too few samples to add up.
-    lines = _eager_lines(analysis)
+    lines = _eager_lines(context)
     elsewhere = sum(
         span.duration_us
-        for span in analysis.host or ()
+        for span in context.python_spans or ()
         if line_at(span.file, span.line) not in lines or span.kind in ("python", "transfer")
         if span.kind != "wait"
     )
-    jitted = (analysis.timing.program_time(each) for each in analysis.users_programs())
-    waited = sum(span.duration_us for span in analysis.host or () if span.kind == "wait")
-    running = sum(time.time_us for time in jitted if time) if analysis.traces else waited
+    jitted = (context.timing.program_time(each) for each in context.users_programs())
+    waited = sum(span.duration_us for span in context.python_spans or () if span.kind == "wait")
+    running = sum(time.time_us for time in jitted if time) if context.traces else waited
     cost = wall - elsewhere - running
     if cost < _EAGER_SHARE * wall:
         return
@@ -77,32 +74,32 @@ def eager_ops(analysis: "Analysis") -> Iterator[Finding]:
     )
 
 
-def slow_dispatch(analysis: "Analysis") -> Iterator[Finding]:
-    wall, eager = _wall_us(analysis), _eager_lines(analysis)
+def slow_dispatch(context: Context) -> Iterator[Finding]:
+    wall, eager = _wall_us(context), _eager_lines(context)
     if not wall:
         return
     # Without a trace, a program that runs inside its call cannot be told from dispatching it.
-    kinds = ("flatten", "dispatch") if analysis.traces else ("flatten",)
+    kinds = ("flatten", "dispatch") if context.traces else ("flatten",)
     by_call: dict[Line, list[HostSpan]] = defaultdict(list)
-    for span in analysis.host or ():
+    for span in context.python_spans or ():
         call = line_at(span.call_file, span.call_line)
         if call and span.kind in kinds and (span.kind == "flatten" or call not in eager):
             by_call[call].append(span)
-    program = _main_program(analysis)
+    program = _main_program(context)
     for call, spans in by_call.items():
         cost = sum(span.duration_us for span in spans)
-        if cost < max(_DISPATCH_US, _DISPATCH_SHARE * wall, analysis.busy.total_us / 2):
+        if cost < max(_DISPATCH_US, _DISPATCH_SHARE * wall, context.busy.total_us / 2):
             continue
         flattening = Counter[Line | None]()
         for span in (each for each in spans if each.kind == "flatten"):
             flattening[line_at(span.file, span.line)] += round(span.duration_us)
-        evidence = f"The devices worked for {duration(analysis.summary.run_us)} in all."
+        evidence = f"The devices worked for {duration(context.summary.run_us)} in all."
         fix = (
             "Pass fewer, larger arrays (stack those of one shape), keep them on the device, and "
             "do more in each call, for example several steps with `jax.lax.scan`."
         )
         if flattening.total() > cost / 2:
-            place = line_text(analysis, flattening.most_common(1)[0][0])
+            place = line_text(context, flattening.most_common(1)[0][0])
             took = duration(flattening.total())
             evidence = f"Flattening pytrees took {took}, most of it at {place}. {evidence}"
             fix = (
@@ -120,12 +117,12 @@ def slow_dispatch(analysis: "Analysis") -> Iterator[Finding]:
         )
 
 
-def host_sync(analysis: "Analysis") -> Iterator[Finding]:
+def host_sync(context: Context) -> Iterator[Finding]:
     """An explicit `block_until_ready` is meant, so only reading a value counts."""
-    recording, wall, offset = analysis.recording, _wall_us(analysis), analysis.clock_offset_us
+    recording, wall, offset = context.recording, _wall_us(context), context.clock_offset_us
     if not wall or offset is None or len(recording.call_times_us) < _SYNCS:
         return
-    runs, calls = runs_of(list(analysis.users_programs()), analysis.timing), analysis.timing.calls
+    runs, calls = runs_of(list(context.users_programs()), context.timing), context.timing.calls
     count = min(len(runs), len(recording.call_times_us))
     dispatched = np.array(recording.call_times_us[:count])
     starts, ends = (each[runs[:count]] / 1e6 + offset for each in (calls.start_ps, calls.end_ps))
@@ -141,7 +138,7 @@ def host_sync(analysis: "Analysis") -> Iterator[Finding]:
         stalled = during & (ends[:-1] < dispatched[1:])
         on_device = any(span.kind == "fetch" for span in spans) or any(
             each.kind == "wait" and line_at(each.file, each.line) == line
-            for each in analysis.host or ()
+            for each in context.python_spans or ()
         )
         if (
             not on_device
@@ -151,7 +148,7 @@ def host_sync(analysis: "Analysis") -> Iterator[Finding]:
             continue
         idle = float(np.maximum(starts[1:] - ends[:-1], 0)[stalled].sum())
         yield Finding(
-            program=_main_program(analysis),
+            program=_main_program(context),
             line=line,
             message="This line reads a device value on every step, so the host cannot prepare "
             "the next step while the device works.",

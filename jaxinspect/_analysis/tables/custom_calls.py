@@ -1,16 +1,18 @@
-"""The custom_calls table."""
+"""The `custom_calls` table."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, TypedDict
 
 import numpy as np
 
+from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.custom_calls.describe import describe
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.kernels import short_name
-from jaxinspect._analysis.tables.row import Row, by_time
+from jaxinspect._analysis.tables.declaration import DeclaredTable, NotInViewer
+from jaxinspect._analysis.tables.row import by_time
 from jaxinspect._analysis.timing.arrays import PS_PER_US, groups, sums
+from jaxinspect._analysis.timing.kernel_names import short_name
 from jaxinspect._analysis.timing.measure import Timing
 from jaxinspect._analysis.timing.runs import ProgramOp
 from jaxinspect._formats.hlo.stablehlo_calls import custom_calls
@@ -31,22 +33,68 @@ _BOILERPLATE = frozenset(
 )
 
 
-def custom_call_rows(
-    timing: Timing, programs: Sequence[Program], label: Callable[[str], str] = str
-) -> list[Row]:
-    """`label` turns a frame's file into the name to show."""
+class CustomCallRow(TypedDict):
+    """One row for each op that XLA hands to a library, or to your own kernel.
+
+    [Custom calls](custom-calls.md) lists the routines that are known, and how each is counted.
+    """
+
+    program: str
+    op: str
+    """The instruction whose time is the call's: the fusion, if the call is inside one."""
+    target: str
+    """The name by which XLA calls it, such as `cusolver_potrf_ffi`."""
+    library: str | None
+    """Such as `cuSOLVER`."""
+    routine: str | None
+    """Such as `potrf`."""
+    description: str | None
+    """What that computes."""
+    operands: str
+    """Their shapes."""
+    batch: int | None
+    """How many problems one call solves."""
+    workspace_bytes: int | None
+    """Scratch memory that XLA allots. `None` for `_ffi` solvers, which ask for it as they run."""
+    calls: int | None
+    """How often it ran, on one device."""
+    time_us: float | None
+    """Summed over calls and devices."""
+    flops: int | None
+    """The operations of one call, with its whole batch."""
+    file: str | None
+    line: int | None
+    results: str
+    """Their shapes."""
+    dtype: str | None
+    """The type that it computes in, such as `f32`."""
+    sizes: str | None
+    """Of one problem, such as `m=300, n=100`."""
+    looped: NotInViewer[bool | None]
+    """Whether the batch runs as a loop of single calls. `None` without a batch, or if the library's
+    version decides."""
+    config: str | None
+    """Its attributes, with LAPACK's letters in words."""
+    estimated: bool
+    """Whether `flops` is a customary figure or the kernel author's, and not an exact count."""
+    flops_per_s: float | None
+    """The speed that it reached."""
+    kernels: NotInViewer[str | None]
+    """What it launched on a GPU, with counts and times. The `kernels` table has them as numbers."""
+
+
+def _rows(context: Context) -> list[CustomCallRow]:
+    timing, programs = context.timing, context.programs
     found = [(program, *call) for program in programs for call in _calls(timing, program)]
     if not found:
         return []
     kernels = _kernels(timing, {ProgramOp(program.index, op) for program, _, _, op in found})
     runs = np.bincount(timing.runs.op_index, minlength=len(timing.program_ops)).tolist()
     executions = Counter(dict(zip(timing.program_ops, runs, strict=True)))
-    rows = []
+    rows: list[CustomCallRow] = []
     for program, instruction, frame, op in found:
-        about, program_op = (
-            describe(instruction, program.code.platform),
-            ProgramOp(program.index, op),
-        )
+        about = describe(instruction, program.code.platform)
+        program_op = ProgramOp(program.index, op)
         time = timing.op_times(program).get(op)
         done = (about.flops or 0) * executions[program_op]
         description = about.description
@@ -76,8 +124,7 @@ def custom_call_rows(
                 if done and time and time.time_us
                 else None,
                 "kernels": kernels.get(program_op),
-                "file": label(frame.file) if frame else None,
-                "line": frame.line if frame else None,
+                **context.place(frame),
             }
         )
     return by_time(rows)
@@ -127,3 +174,6 @@ def _kernels(timing: Timing, wanted: set[ProgramOp]) -> dict[ProgramOp, str]:
         + f"; {len(entries) - _LISTED} more" * (len(entries) > _LISTED)
         for program_op, entries in listed.items()
     }
+
+
+CUSTOM_CALLS = DeclaredTable("custom_calls", CustomCallRow, _rows, in_viewer="chunk")

@@ -1,0 +1,1 @@
+"""The tables of a diff, a module for each. They are declared as a report's are."""

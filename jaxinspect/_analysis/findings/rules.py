@@ -1,0 +1,37 @@
+"""The rules, by the name that their findings carry."""
+
+from collections.abc import Callable, Iterable
+
+from jaxinspect._analysis.context import Context
+from jaxinspect._analysis.findings import (
+    branches,
+    compiling,
+    donation,
+    loops,
+    matmuls,
+    nan,
+    promotion,
+    python_overhead,
+    remat,
+    resharding,
+)
+from jaxinspect._analysis.findings.finding import Finding
+
+RULES: dict[str, Callable[[Context], Iterable[Finding]]] = {
+    "nan": nan.nan,
+    "merge-matmuls": matmuls.merge_matmuls,
+    "donate": donation.donate,
+    "unused-donation": donation.unused_donation,
+    "large-constant": compiling.large_constant,
+    "recompile": compiling.recompile,
+    "unrolled-loop": compiling.unrolled_loop,
+    "callback-in-loop": loops.callback_in_loop,
+    "copy-in-loop": loops.copy_in_loop,
+    "dtype-promotion": promotion.dtype_promotion,
+    "remat": remat.remat,
+    "resharding": resharding.resharding,
+    "vmap-cond": branches.vmap_cond,
+    "eager-ops": python_overhead.eager_ops,
+    "slow-dispatch": python_overhead.slow_dispatch,
+    "host-sync": python_overhead.host_sync,
+}

@@ -1,0 +1,44 @@
+"""The tables of a report, in the order of `to_dict()`."""
+
+from jaxinspect._analysis.tables import (
+    arguments,
+    arrays,
+    buffers,
+    callbacks,
+    collectives,
+    compiles,
+    custom_calls,
+    devices,
+    findings,
+    hosts,
+    kernels,
+    lines,
+    ops,
+    passes,
+    programs,
+    roofline,
+    steps,
+)
+from jaxinspect._analysis.tables.declaration import by_name
+
+TABLES = by_name(
+    programs.PROGRAMS,
+    arguments.ARGUMENTS,
+    ops.OPS,
+    lines.LINES,
+    buffers.BUFFERS,
+    arrays.ARRAYS,
+    devices.DEVICES,
+    hosts.HOSTS,
+    collectives.COLLECTIVES,
+    steps.STEPS,
+    kernels.KERNELS,
+    custom_calls.CUSTOM_CALLS,
+    roofline.ROOFLINE,
+    callbacks.CALLBACKS,
+    compiles.COMPILES,
+    passes.PASSES,
+    findings.FINDINGS,
+)
+
+COLUMNS = {name: table.columns for name, table in TABLES.items()}

@@ -1,0 +1,65 @@
+"""The `findings` table."""
+
+from typing import TypedDict
+
+from jaxinspect._analysis.context import Context
+from jaxinspect._analysis.findings.finding import Finding
+from jaxinspect._analysis.findings.rules import RULES
+from jaxinspect._analysis.tables.declaration import DeclaredTable
+from jaxinspect._errors import describe, tolerate
+
+
+class FindingRow(TypedDict):
+    """One row for each piece of advice, costliest first."""
+
+    rule: str
+    """[Its kind](findings.md), such as `donate`."""
+    program: str | None
+    op: str | None
+    file: str | None
+    line: int | None
+    message: str
+    """What is wrong."""
+    fix: str
+    """What to do: a sentence, and then perhaps lines of code."""
+    cost_us: float | None
+    """The measured time of what it is about, and so the most that the fix can gain."""
+    cost_bytes: int | None
+    """The memory that it is about."""
+    evidence: str
+    """The figures that it rests on."""
+
+
+def _rows(context: Context) -> list[FindingRow]:
+    """A NaN first, then by time, then by bytes."""
+    found: list[tuple[str, Finding]] = []
+    for rule, check in RULES.items():
+        try:
+            found += [(rule, each) for each in check(context)]
+        except Exception as error:
+            tolerate(error)
+            context.failures.append(f"Findings of the rule {rule} are missing: {describe(error)}")
+    found.sort(key=lambda f: (f[0] != "nan", -(f[1].cost_us or 0), -(f[1].cost_bytes or 0)))
+    rows: dict[object, FindingRow] = {}
+    for rule, each in found:
+        # The programs of one function, for other shapes or for a target, share their advice.
+        name = each.program.code.name if each.program else None
+        rows.setdefault((rule, name, each.line or each.op), _row(context, rule, each))
+    return list(rows.values())
+
+
+def _row(context: Context, rule: str, finding: Finding) -> FindingRow:
+    return {
+        "rule": rule,
+        "program": finding.program.key if finding.program else None,
+        "op": finding.op,
+        **context.place(finding.line),
+        "message": finding.message,
+        "fix": finding.fix,
+        "cost_us": finding.cost_us,
+        "cost_bytes": finding.cost_bytes,
+        "evidence": finding.evidence,
+    }
+
+
+FINDINGS = DeclaredTable("findings", FindingRow, _rows, in_viewer="overview")
