@@ -8,14 +8,16 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jaxinspect
 from jaxinspect import _flags
+from jaxinspect._analysis.tables.all_tables import COLUMNS
+from jaxinspect._api.script import run_script
+from jaxinspect._api.shown import Shown
+from jaxinspect._capture.target.install import install
 from jaxinspect._errors import Error
-
-if TYPE_CHECKING:
-    from jaxinspect._api.shown import Shown
+from jaxinspect._views.summary.text import table_text
 
 
 def _share(text: str) -> float:
@@ -105,7 +107,7 @@ def _check_table(flags: argparse.Namespace, known: Sequence[str]) -> None:
         raise Error("--top needs a table to cut. Add --table ops, for example.")
 
 
-def _print(shown: "Shown[Any]", flags: argparse.Namespace) -> None:
+def _print(shown: Shown[Any], flags: argparse.Namespace) -> None:
     if flags.json:
         if flags.table is None:
             data = shown.to_dict()
@@ -113,15 +115,13 @@ def _print(shown: "Shown[Any]", flags: argparse.Namespace) -> None:
             data = {flags.table: list(shown._table(flags.table)[: flags.top]), "notes": shown.notes}
         print(json.dumps(data, allow_nan=False))
     elif flags.table is not None:
-        from jaxinspect._views.summary.text import table_text
-
         table = shown._table(flags.table)
         print(table_text(table.columns, list(table), flags.top or 20))
     else:
         print(shown)
 
 
-def _deliver(report: "jaxinspect.Report", flags: argparse.Namespace) -> int:
+def _deliver(report: jaxinspect.Report, flags: argparse.Namespace) -> int:
     failures = list(_flags.write_outputs(report, flags))
     _print(report, flags)
     for failure in failures:
@@ -130,8 +130,6 @@ def _deliver(report: "jaxinspect.Report", flags: argparse.Namespace) -> int:
 
 
 def _check_report_flags(flags: argparse.Namespace) -> None:
-    from jaxinspect._analysis.tables.all_tables import COLUMNS
-
     _check_table(flags, list(COLUMNS))
     _flags.check_outputs(flags)
 
@@ -151,8 +149,6 @@ def _stdout_to_stderr() -> Iterator[None]:
 
 
 def _run(flags: argparse.Namespace) -> int:
-    from jaxinspect._api.script import run_script
-
     _check_report_flags(flags)
     with _stdout_to_stderr() if flags.json else nullcontext():
         report, status = run_script(flags.script, flags.args, _flags.options_of(flags))
@@ -202,8 +198,6 @@ def _check(flags: argparse.Namespace) -> int:
 
 
 def _install(flags: argparse.Namespace) -> int:
-    from jaxinspect._capture.target.install import install
-
     print(f"Installed into {install(flags.platform)}")
     return 0
 

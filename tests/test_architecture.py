@@ -1,6 +1,7 @@
 """Data moves one way, only the capture imports JAX, and its private names live in one file."""
 
 import ast
+import graphlib
 import re
 
 import pytest
@@ -17,17 +18,55 @@ MAY_IMPORT = {
 SHARED = {"_errors", "_units", "_files", "_gc"}
 
 
+BORDERS = (
+    *("jax", "IPython", "ipywidgets", "anywidget", "pandas", "pyarrow"),
+    # Each of these imports one of the above, or is all the analyses, seen from an entry point.
+    *("jaxinspect._capture", "jaxinspect._check", "jaxinspect._views.notebook"),
+    "jaxinspect._formats.nsys",
+)
+ENTRY_POINTS = {"_magics.py", "_server.py"}
+"""They are imported when IPython or Jupyter starts, and wait with the analyses until first use."""
+
+
+def imports_in(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
 @pytest.fixture(scope="module")
-def imports(project):
-    found = []
-    for path in (project / "jaxinspect").rglob("*.py"):
-        file = path.relative_to(project / "jaxinspect")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                found += [(file, alias.name) for alias in node.names]
-            elif isinstance(node, ast.ImportFrom):
-                found += [(file, f"{node.module}.{alias.name}") for alias in node.names]
-    return found
+def trees(project):
+    paths = (project / "jaxinspect").rglob("*.py")
+    return {p.relative_to(project / "jaxinspect"): ast.parse(p.read_text("utf-8")) for p in paths}
+
+
+@pytest.fixture(scope="module")
+def imports(trees):
+    return [(file, name) for file, tree in trees.items() for name in imports_in(tree)]
+
+
+def test_no_module_imports_itself_through_others(trees, imports):
+    """Imports inside functions and for type checking count too."""
+    modules = {".".join(["jaxinspect", *file.with_suffix("").parts]): file for file in trees}
+    graph = graphlib.TopologicalSorter()
+    for file, name in imports:
+        if imported := modules.get(name) or modules.get(name.rpartition(".")[0]):
+            graph.add(file, imported)
+    assert len(list(graph.static_order())) > 100
+
+
+def test_functions_import_only_across_a_border(trees):
+    lazy = [
+        (str(file), name)
+        for file, tree in trees.items()
+        for function in ast.walk(tree)
+        if isinstance(function, ast.FunctionDef) and file.name not in ENTRY_POINTS
+        for name in imports_in(function)
+        if not f"{name}.".startswith(tuple(f"{each}." for each in BORDERS))
+    ]
+    assert lazy == []
 
 
 def test_layers_import_only_those_below(imports):

@@ -67,7 +67,7 @@ def compile_only(
             raise Error("This backend does not expose its executables. Try target= instead.")
         lowering = None
         with notes.attempt("The jaxpr and StableHLO are missing"):
-            lowering = lowering_of(lowered, traced.jaxpr)
+            lowering = lowering_of(lowered, traced)
         code = executables.code_of(executable, lowering)
         code = with_assignment(code, executable, Catalogue(), notes)
         if code.eager:  # It is what the user asked about, so no view should fold it.

@@ -4,6 +4,7 @@ Each builder takes a scale, 1 for a CPU and 8 for an accelerator, at which a cal
 milliseconds or more. A comment that ends a line with `hot` marks where the work is.
 """
 
+import importlib.util
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -102,11 +103,11 @@ def callback(scale: int) -> Known:
 
 
 def pallas_kernel(scale: int) -> Known:
-    """Through Triton on a GPU, and through Pallas's interpreter on a CPU."""
+    """Through Triton on a GPU, if this JAX has it, and through the interpreter on a CPU."""
     from jax.experimental import pallas
 
     x, options = _noise(2**14 * scale**4), dict[str, Any](interpret=scale == 1)
-    if jax.default_backend() == "gpu":
+    if jax.default_backend() == "gpu" and importlib.util.find_spec(f"{pallas.__name__}.triton"):
         from jax.experimental.pallas import triton
 
         options["compiler_params"] = triton.CompilerParams()

@@ -207,7 +207,7 @@ class TestCallbackInLoop:
 def copying(x):
     def body(x, i):
         y = x.at[i].set(1.0)
-        return y, x[i + 1] + x[i]
+        return y, x[i + 1] * y[i]
 
     return lax.scan(body, x, jnp.arange(20))
 
@@ -228,7 +228,7 @@ class TestCopyInLoop:
         def fixed(x):
             def body(x, i):
                 y = x.at[i].set(1.0)
-                return y, y[i + 1] + y[i]
+                return y, y[i + 1] * y[i]
 
             return lax.scan(body, x, jnp.arange(20))
 

@@ -190,7 +190,7 @@ def test_custom_derivatives():
         return clipped(x).sum()
 
     found = search(jax.jit(jax.grad(loss)), X)
-    assert found["line"] == line_of(loss, "clipped")  # JAX gives the rule its caller's line.
+    assert found["line"] in (line_of(loss, "clipped"), line_of(backward, "g - g"))
     assert "`div` made inf from 1 and 0 at element [0], in the backward pass" in found["message"]
 
     @jax.custom_jvp

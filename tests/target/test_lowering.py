@@ -36,13 +36,14 @@ def test_a_platform_only_lowers(target, call):
 @pytest.mark.parametrize("target", ["cuda", "rocm", "tpu"])
 def test_a_pallas_kernel(target):
     from jax.experimental import pallas
-    from jax.experimental.pallas import triton
 
     def double(source, result):
         result[...] = source[...] * 2
 
     x = jax.ShapeDtypeStruct((128, 128), "float32")
-    params = None if target == "tpu" else triton.CompilerParams()
+    params = None
+    if target != "tpu":  # The newest JAX has no Triton backend.
+        params = pytest.importorskip("jax.experimental.pallas.triton").CompilerParams()
     kernel = pallas.pallas_call(double, out_shape=x, compiler_params=params)
     assert [row["routine"] for row in jaxinspect.lower(kernel, x, target=target).custom_calls] == [
         "double"

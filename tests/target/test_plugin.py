@@ -44,7 +44,7 @@ cases = [(64, 2.5), (96, 2.5), (64, 3.5)]
 executables = []
 for side, scale in cases:
     traced = jax.jit(step, static_argnums=1).trace(jax.ShapeDtypeStruct((side, side), "f4"), scale)
-    module = lowering_of(traced.lower(lowering_platforms=("cuda",)), None).module
+    module = lowering_of(traced.lower(lowering_platforms=("cuda",)), traced).module
     bytecode = bytecode_of(module)
     executables.append(compile_without_loading(bytecode, devices, options))
 

@@ -21,6 +21,7 @@ from jaxinspect._capture.jax_private.frames import (
     cached_calls,
     failed_equation,
     read_frames,
+    trace_key,
 )
 from jaxinspect._capture.jax_private.jaxprs import ffi_call_frames
 from jaxinspect._capture.jax_private.lowerings import Lowering, cached_lowerings, lowered_name
@@ -208,15 +209,16 @@ class CompileLog:
             each
             for each in cached_lowerings()
             if each.executable is not None
+            and each.jaxpr is not None
             and each.computation not in self._seen
             and each.name == name
         ]
         found, calls = found[-SIGNATURES_KEPT:], {}
         with self.observers[0].notes.attempt("Recompiles are explained by argument types alone"):
-            calls = cached_calls({id(each.jaxpr) for each in found}) if found else {}
+            calls = cached_calls({trace_key(each.jaxpr) for each in found}) if found else {}
         return [
             signature_of(each, call=call_of(seen[0]), settings=self._settings | seen[1])
-            if (seen := calls.get(id(each.jaxpr)))
+            if (seen := calls.get(trace_key(each.jaxpr)))
             else signature_of(each)
             for each in found
         ]
@@ -240,10 +242,8 @@ class CompileLog:
 def _lowering(stack: JaxFrames) -> Lowering | None:
     if stack.computation is None:
         return None
-    if stack.jaxpr is not None:
-        return Lowering(stack.jaxpr, stack.computation)
     same = (each for each in cached_lowerings() if each.computation is stack.computation)
-    return next(same, Lowering(None, stack.computation))
+    return next(same, Lowering(stack.jaxpr, stack.computation))
 
 
 def _stage_error(frame: FrameType | None) -> BaseException | None:

@@ -3,12 +3,13 @@
 import functools
 import gc
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any
 
-from jaxinspect._capture.jax_private.jaxprs import python_frames
+from jaxinspect._capture.jax_private.jaxprs import opened, python_frames
+from jaxinspect._capture.jax_private.lowerings import as_lowered
 from jaxinspect._capture.jax_private.names import JAX_SOURCE, OUR_SOURCE, find, lacks
 
 _LOCALS_READ = (
@@ -16,7 +17,8 @@ _LOCALS_READ = (
     ("interpreters.pxla", {"compile": "self"}),
     ("interpreters.mlir", {"jaxpr_subcomp": "eqn"}),
     ("pjit", {"_pjit_lower": "jaxpr"}),
-    ("pjit", {"_pjit_call_impl": "jaxpr"}),
+    ("pjit", {"_pjit_call_impl": "jaxpr keep_unused donated_invars"}),
+    ("pjit", {"_pjit_call_impl_python": "jaxpr keep_unused donated_invars"}),
     ("pjit", {"_run_python_pjit": "p", "_python_pjit_helper": "p"}),
     ("pjit", {"cache_miss": "fun jit_info args kwargs"}),
     ("pjit", {"_infer_params": "fun ji args kwargs"}),
@@ -76,10 +78,12 @@ def read_frames(frame: FrameType | None) -> JaxFrames:
             found.computation = frame.f_locals["self"]
         elif name == "__call__" and hasattr(frame.f_locals.get("self"), "runtime_executable"):
             found.executable = frame.f_locals["self"].runtime_executable()
-        elif name in ("_pjit_lower", "_pjit_call_impl_python"):
+        elif name == "_pjit_lower":
             found.jaxpr = frame.f_locals.get("jaxpr")
+        elif name == "_pjit_call_impl_python":
+            found.jaxpr = found.jaxpr or as_lowered(frame.f_locals)
         elif name == "_pjit_call_impl":
-            found.jaxpr, found.transformed = frame.f_locals.get("jaxpr"), True
+            found.jaxpr, found.transformed = found.jaxpr or as_lowered(frame.f_locals), True
             break
         elif name in ("_run_python_pjit", "_python_pjit_helper"):
             found.in_tree = getattr(frame.f_locals.get("p"), "in_tree", None)
@@ -107,8 +111,13 @@ def _static_places(info: Any, count: int) -> list[tuple[int, str]]:
     return [(at, names[at] if at < len(names) else f"args[{at}]") for at in places]
 
 
-def cached_calls(jaxprs: Collection[int]) -> dict[int, tuple[JaxFrames, dict[str, str]]]:
-    """By the `id` of its jaxpr: a call that we did not see, and the settings that differed then.
+def trace_key(jaxpr: Any) -> Hashable:
+    """The same for a traced jaxpr and for what pruning made of it, which keeps its variables."""
+    return tuple(map(id, opened(jaxpr)[0].outvars))
+
+
+def cached_calls(wanted: Collection[Hashable]) -> dict[Hashable, tuple[JaxFrames, dict[str, str]]]:
+    """By its `trace_key`: a call that we did not see, and the settings that differed then.
 
     JAX's tracing cache shows the garbage collector its keys, as in `cached_lowerings`.
     """
@@ -123,17 +132,17 @@ def cached_calls(jaxprs: Collection[int]) -> dict[int, tuple[JaxFrames, dict[str
         if type(item) is tuple and len(item) == len(now) and not hasattr(item[0], "dtype"):
             latest["context"] = item
         params = getattr(item, "pjit_params", None)
-        if params is None or id(params.params["jaxpr"]) not in jaxprs:
+        if params is None or (key := trace_key(params.params["jaxpr"])) not in wanted:
             continue
         if not latest.keys() >= {"ArgumentSignature", "PjitInfo", "ReferenceType", "context"}:
             raise lacks("tracing cache whose keys can be listed")
         signature, tree = latest["ArgumentSignature"], params.in_tree
         values, keywords = list(signature.static_args), list(signature.static_arg_names)
         count = len(tree.children()[0].children()) + len(values) - len(keywords)
-        positional = [name for _, name in _static_places(latest["PjitInfo"], count)]
+        positional = [each for _, each in _static_places(latest["PjitInfo"], count)]
         statics = dict(zip([*positional, *keywords], values, strict=True))
         settings = zip(names, latest["context"], now, strict=False)
-        found[id(params.params["jaxpr"])] = (
+        found[key] = (
             JaxFrames(latest["ReferenceType"](), statics, tree),
             {name: str(then) for name, then, value in settings if then != value},
         )

@@ -3,7 +3,7 @@
 import gc
 import itertools
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,6 +79,17 @@ class Lowering:
             operands.append(operand)
         return operands
 
+    def jaxpr_inputs(self) -> list["Operand"]:
+        """Those of `inputs` that the jaxpr takes. Newer JAX prunes it before it is lowered."""
+        given = self.inputs()[self.hoisted :]
+        pruned = len(given) != len(self.jaxpr.in_avals)
+        return [each for each in given if each.place is not None] if pruned else given
+
+    @property
+    def mutates(self) -> bool:
+        """Whether it writes to a mutable array."""
+        return self.computation.compile_args["mut"] is not None
+
     def outputs(self) -> list["Operand"]:
         details = self.computation.compile_args
         compiled = self.computation._executable
@@ -123,6 +134,34 @@ def lowered_name(module_name: str) -> str:
     return module_name
 
 
+def jaxpr_arguments(lowering: Lowering, args: Sequence[Any]) -> Sequence[Any]:
+    """Of all that an executable is called with, those that go with `jaxpr_inputs`."""
+    given = list(zip(lowering.inputs(), args, strict=True))[lowering.hoisted :]
+    pruned = len(given) != len(lowering.jaxpr.in_avals)
+    return [array for each, array in given if each.place is not None or not pruned]
+
+
+def prunes_first() -> bool:
+    """Whether this JAX drops a jaxpr's unused arguments before it asks the lowering cache."""
+    return hasattr(find("pjit"), "_finalize_lojax")
+
+
+def as_lowered(params: Mapping[str, Any]) -> Any:
+    """From the parameters of a `jit`: the jaxpr under which the lowering cache has it."""
+    jaxpr = params["jaxpr"]
+    if not prunes_first():
+        return jaxpr
+    if jaxpr.is_high:
+        jaxpr = find("interpreters.partial_eval", "lower_jaxpr2")(jaxpr)
+    prune = find("interpreters.pxla", "_dce_jaxpr")
+    return prune(jaxpr, params["keep_unused"], tuple(params["donated_invars"]))[0]
+
+
+def jaxpr_of_traced(traced: Any) -> Any:
+    """`as_lowered`, from a `jax.stages.Traced`."""
+    return traced.lojax.finalize().jaxpr if prunes_first() else traced.jaxpr
+
+
 def cached_lowerings() -> Iterator[Lowering]:
     """What JAX's lowering cache holds.
 
@@ -153,9 +192,9 @@ def check_cached_lowerings() -> None:
         raise lacks("lowering cache whose entries can be listed")
 
 
-def lowering_of(lowered: Any, jaxpr: Any) -> Lowering:
-    """From a `jax.stages.Lowered`."""
-    return Lowering(jaxpr, lowered._lowering)
+def lowering_of(lowered: Any, traced: Any) -> Lowering:
+    """From a `jax.stages.Lowered`, and the `Traced` that it was made of."""
+    return Lowering(jaxpr_of_traced(traced), lowered._lowering)
 
 
 def hlo_proto_of(module: Any) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
-from jaxinspect._capture.jax_private.lowerings import Lowering
+from jaxinspect._capture.jax_private.lowerings import Lowering, prunes_first
 from jaxinspect._capture.jax_private.names import Slot, find, slot_of
 
 
@@ -47,8 +47,7 @@ def on_abstract_device(kind: str, platform: str) -> AbstractContextManager[None]
 def relowering(lowering: Lowering, platform: str) -> Callable[[], Lowering]:
     """A function that lowers the same jaxpr, shardings and donation for `platform`."""
     details = lowering.computation.compile_args
-    operands = lowering.inputs()[lowering.hoisted :]
-    unspecified = find("sharding_impls", "UNSPECIFIED")
+    operands, unspecified = lowering.jaxpr_inputs(), find("sharding_impls", "UNSPECIFIED")
     results = len(lowering.jaxpr.out_avals)
 
     def lower() -> Lowering:
@@ -61,7 +60,7 @@ def relowering(lowering: Lowering, platform: str) -> Callable[[], Lowering]:
             (None,) * len(operands),
             (None,) * results,
             tuple(each.donated for each in operands),
-            keep_unused=all(each.place is not None for each in operands),
+            **_which_are_kept(lowering),
             context_mesh=details["context_mesh"] or find("mesh", "empty_concrete_mesh"),
             compiler_options_kvs=lowering.computation._compiler_options_kvs,
             lowering_platforms=(platform,),
@@ -71,3 +70,23 @@ def relowering(lowering: Lowering, platform: str) -> Callable[[], Lowering]:
         return Lowering(lowering.jaxpr, computation)
 
     return lower
+
+
+def _which_are_kept(lowering: Lowering) -> dict[str, Any]:
+    """How `lower_sharding_computation` is told about unused and mutable arguments."""
+    hoisted, details = lowering.hoisted, lowering.computation.compile_args
+    given = lowering.inputs()[hoisted:]
+    if not prunes_first():
+        return {"keep_unused": all(each.place is not None for each in given)}
+    names = lowering.debug_info._replace(arg_names=tuple(each.path for each in given))
+    avals, aliases, mutated = tuple(each.aval for each in given), None, details["mut"]
+    if mutated is not None:
+        places = tuple(None if each is None else each - hoisted for each in mutated.out_mut)
+        mutated, written = mutated._replace(out_mut=places), {at: n for n, at in enumerate(places)}
+        aliases = tuple(map(written.get, range(len(lowering.jaxpr.in_avals))))
+    return {
+        "all_args_info": details["all_args_info"]._replace(in_avals=avals, debug_info=names),
+        "kept_var_idx": frozenset(n for n, each in enumerate(given) if each.place is not None),
+        "inout_aliases": aliases,
+        "mut": mutated,
+    }

@@ -66,14 +66,14 @@ def lowered_for(
         def lower() -> Lowering:
             try:
                 lowered = traced.lower(lowering_platforms=(device.platform,))
-                return lowering_of(lowered, traced.jaxpr)
+                return lowering_of(lowered, traced)
             except RuntimeError as error:
                 if "AbstractDevice" not in str(error):
                     raise
             with on_abstract_device(device.kind, device.platform):
                 again = jitted.trace(*args, **kwargs)
                 lowered = again.lower(lowering_platforms=(device.platform,))
-            return lowering_of(lowered, again.jaxpr)
+            return lowering_of(lowered, again)
 
         return _without_devices(traced.jaxpr, device, lower)
 

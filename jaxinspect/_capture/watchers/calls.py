@@ -25,7 +25,12 @@ from jaxinspect._capture.jax_private.dispatch import (
     post_hook_reset_slots,
 )
 from jaxinspect._capture.jax_private.frames import read_frames
-from jaxinspect._capture.jax_private.lowerings import cached_lowerings, lowered_name, lowering_of
+from jaxinspect._capture.jax_private.lowerings import (
+    cached_lowerings,
+    jaxpr_of_traced,
+    lowered_name,
+    lowering_of,
+)
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.patches import Patches
 from jaxinspect._capture.programs import executables, extract, matching
@@ -213,7 +218,7 @@ def _executables_of_call(jitted: Any, args: Any, kwargs: Any) -> list[Any]:
     """Both steps are answered from JAX's caches; `no_tracing` makes sure of the first."""
     with jax.no_tracing(True):
         traced = jitted.trace(*args, **kwargs)
-    found = _executables_of(traced.jaxpr)
-    if len(found) > 1 and (exact := lowering_of(traced.lower(), None).executable):
+    found = _executables_of(jaxpr_of_traced(traced))
+    if len(found) > 1 and (exact := lowering_of(traced.lower(), traced).executable):
         return [exact]
     return found

@@ -20,7 +20,7 @@ from jaxinspect._capture.jax_private.backends import copy_of
 from jaxinspect._capture.jax_private.dispatch import execute_slot, force_python_dispatch
 from jaxinspect._capture.jax_private.frames import read_frames
 from jaxinspect._capture.jax_private.jaxprs import current_source, is_jax_own
-from jaxinspect._capture.jax_private.lowerings import Lowering, lowered_name
+from jaxinspect._capture.jax_private.lowerings import Lowering, jaxpr_arguments, lowered_name
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.patches import Patches
 from jaxinspect._capture.programs import executables, extract
@@ -94,7 +94,7 @@ class NanSearch:
                 if kept is not None and lowering is not None:
                     call = Call(name, self._calls[name], id(runner.xla_executable))
                     with self._attempt(name):
-                        self._check(lowering, args[len(args) - len(kept) :], kept, outputs, call)
+                        self._check(lowering, jaxpr_arguments(lowering, args), kept, outputs, call)
             finally:
                 self._tape.clear()
             return outputs
@@ -144,7 +144,7 @@ class NanSearch:
         if self._replays > REPLAYS:
             self._on = False
             raise Error(f"The search ended after {REPLAYS} calls with NaNs or infinities.")
-        paths = [each.path for each in lowering.inputs()[lowering.hoisted :]]
+        paths = [each.path for each in lowering.jaxpr_inputs()]
         replay = BlameWalk(call, self._origins, self._evaluator, self._tape)
 
         def run() -> list[Value]:
@@ -245,19 +245,18 @@ def _kept(lowering: Lowering | None, args: Sequence[Any]) -> list[Any]:
     if lowering is None or lowering.jaxpr is None:
         raise Error("JAX no longer has its jaxpr.")
     avals = lowering.jaxpr.in_avals
-    if any(hasattr(aval, "inner_aval") for aval in avals):
+    if lowering.mutates:
         raise Error("It changes a mutable array, which a replay must not do again.")
     if not all(getattr(each, "is_fully_addressable", True) for each in args):
         raise Error("Its arguments span several processes.")
-    first = len(args) - len(avals)
-    donated = [each.donated for each in lowering.inputs()][first:]
+    args, donated = jaxpr_arguments(lowering, args), [e.donated for e in lowering.jaxpr_inputs()]
     return [
         np.asarray(each, aval.dtype)
         if not isinstance(each, jax.Array)
         else copy_of(each)
         if consumed
         else each
-        for each, aval, consumed in zip(args[first:], avals, donated, strict=True)
+        for each, aval, consumed in zip(args, avals, donated, strict=True)
     ]
 
 
