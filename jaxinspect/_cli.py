@@ -6,17 +6,19 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import jaxinspect
 from jaxinspect import _flags
 from jaxinspect._analysis.tables.all_tables import COLUMNS
+from jaxinspect._api.outputs import check_outputs, write_outputs
 from jaxinspect._api.script import run_script
 from jaxinspect._api.shown import Shown
 from jaxinspect._capture.target.install import install
 from jaxinspect._errors import Error
+from jaxinspect._interrupts import again_if_interrupted
 from jaxinspect._views.summary.text import table_text
 
 
@@ -108,30 +110,37 @@ def _check_table(flags: argparse.Namespace, known: Sequence[str]) -> None:
 
 
 def _print(shown: Shown[Any], flags: argparse.Namespace) -> None:
+    text = again_if_interrupted(lambda: _text(shown, flags))
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # Such as `| head`, which must not change the exit status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _text(shown: Shown[Any], flags: argparse.Namespace) -> str:
     if flags.json:
         if flags.table is None:
             data = shown.to_dict()
         else:
             data = {flags.table: list(shown._table(flags.table)[: flags.top]), "notes": shown.notes}
-        print(json.dumps(data, allow_nan=False))
-    elif flags.table is not None:
+        return json.dumps(data, allow_nan=False)
+    if flags.table is not None:
         table = shown._table(flags.table)
-        print(table_text(table.columns, list(table), flags.top or 20))
-    else:
-        print(shown)
+        return table_text(table.columns, list(table), flags.top or 20)
+    return str(shown)
 
 
 def _deliver(report: jaxinspect.Report, flags: argparse.Namespace) -> int:
-    failures = list(_flags.write_outputs(report, flags))
-    _print(report, flags)
+    failures = write_outputs(report, flags)
     for failure in failures:
         print(failure, file=sys.stderr)
+    _print(report, flags)
     return 2 if failures else 0
 
 
-def _check_report_flags(flags: argparse.Namespace) -> None:
+def _check_report_flags(flags: argparse.Namespace, inputs: Sequence[str]) -> None:
     _check_table(flags, list(COLUMNS))
-    _flags.check_outputs(flags)
+    check_outputs(flags, inputs)
 
 
 @contextmanager
@@ -149,24 +158,38 @@ def _stdout_to_stderr() -> Iterator[None]:
 
 
 def _run(flags: argparse.Namespace) -> int:
-    _check_report_flags(flags)
-    with _stdout_to_stderr() if flags.json else nullcontext():
-        report, status = run_script(flags.script, flags.args, _flags.options_of(flags))
-    delivered = _deliver(report, flags)
+    _check_report_flags(flags, [flags.script])
+    delivered = 0
+
+    def deliver(report: jaxinspect.Report) -> None:
+        nonlocal delivered
+        diverted.close()
+        delivered = _deliver(report, flags)
+
+    with ExitStack() as diverted:
+        if flags.json:
+            diverted.enter_context(_stdout_to_stderr())
+        status = run_script(flags.script, flags.args, _flags.options_of(flags), deliver)
     if flags.json:  # What the script prints at exit must not follow the JSON.
-        sys.stdout.flush()
         os.dup2(2, 1)
+    if status is None:  # Python then ends by SIGINT, which tells a calling shell to stop too.
+        sys.excepthook = lambda *shown_already: None
+        raise _Interrupted
     return status or delivered
 
 
+class _Interrupted(Exception):
+    """The script was ended by Ctrl-C."""
+
+
 def _show(flags: argparse.Namespace) -> int:
-    _check_report_flags(flags)
+    _check_report_flags(flags, flags.paths)
     return _deliver(jaxinspect.load(*flags.paths), flags)
 
 
 def _diff(flags: argparse.Namespace) -> int:
     _check_table(flags, ["programs", "lines", "ops"])
-    _flags.check_outputs(flags)
+    check_outputs(flags, [flags.before, flags.after])
     result = jaxinspect.diff(flags.before, flags.after)
     if flags.html:
         result.to_html(flags.html)
@@ -207,14 +230,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
     try:
         flags = _parser().parse_args(argv)
-        status = int(flags.action(flags))
-        sys.stdout.flush()
+        return int(flags.action(flags))
     except Error as error:
         print(error, file=sys.stderr)
         return 2
-    except BrokenPipeError:  # Such as `| head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+    except _Interrupted:
+        raise KeyboardInterrupt from None
     except KeyboardInterrupt:
         return 130
-    return status

@@ -2,16 +2,10 @@
 
 import argparse
 import keyword
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from jaxinspect._capture.options import Options
 from jaxinspect._errors import Error
-from jaxinspect._files import check_writable
-
-if TYPE_CHECKING:
-    from jaxinspect._api.report import Report
 
 
 class Parser(argparse.ArgumentParser):
@@ -70,26 +64,3 @@ def options_of(flags: argparse.Namespace) -> Options:
         target=flags.target,
         steps=flags.steps,
     )
-
-
-def check_outputs(flags: argparse.Namespace) -> None:
-    """Also fixes the paths, since the captured code may change the working folder."""
-    for name in ("html", "save", "perfetto"):
-        if getattr(flags, name, None) is not None:
-            setattr(flags, name, check_writable(getattr(flags, name)).absolute())
-
-
-def write_outputs(report: "Report", flags: argparse.Namespace) -> Iterator[Error]:
-    """Yields the failures, so that one file's does not cost the other, or the report."""
-    kept = {"sources": not flags.no_sources, "constants": not flags.no_constants}
-    writers: list[tuple[Path | None, Callable[[Path], None]]] = [
-        (flags.save, lambda path: report.save(path, **kept)),
-        (flags.html, lambda path: report.to_html(path, **kept)),
-        (flags.perfetto, report.to_perfetto),
-    ]
-    for path, write in writers:
-        if path is not None:
-            try:
-                write(path)
-            except Error as error:
-                yield error

@@ -23,6 +23,7 @@ from IPython.core.magic import no_var_expand
 from jaxinspect import _flags
 from jaxinspect._capture.recorder import jax_is_imported
 from jaxinspect._errors import Error
+from jaxinspect._interrupts import LastWords, again_if_interrupted
 
 if TYPE_CHECKING:
     from jaxinspect._api.live import Capture
@@ -93,6 +94,11 @@ class _Cell:
     capture: "Capture | None" = None
     flags: argparse.Namespace | None = None
     runs_left: int = 0
+    last_words: LastWords | None = None
+
+
+def _show(report: "Report") -> None:
+    again_if_interrupted(lambda: display(report))
 
 
 class _Extension:
@@ -133,26 +139,41 @@ class _Extension:
             cell = self.cells.pop()
             if cell.capture is not None and cell.flags is not None:
                 error = KeyboardInterrupt() if result is None else result.error_in_exec
-                display(self.finish(cell.capture, cell.flags, error, self.shell.user_ns))
+                self.end_cell(cell, error)
             if result is None or cell.info is result.info:
                 return
 
+    def end_cell(self, cell: _Cell, error: BaseException | None) -> None:
+        assert cell.capture is not None and cell.flags is not None
+        try:
+            if cell.last_words is not None:
+                cell.last_words.ending = True
+            _show(self.finish(cell.capture, cell.flags, error, self.shell.user_ns))
+        finally:
+            if cell.last_words is not None:
+                cell.last_words.close()
+
     def begin(self, words: list[str]) -> tuple["Capture", argparse.Namespace]:
         from jaxinspect._api.live import Capture
+        from jaxinspect._api.outputs import check_outputs
 
         with _usage_errors():
             flags = _parser().parse_args(words)
-            _flags.check_outputs(flags)
+            check_outputs(flags)
             number = self.shell.displayhook.prompt_count
             return Capture(_flags.options_of(flags), f"Cell {number}"), flags
 
     def finish(
         self, capture: "Capture", flags: argparse.Namespace, error: BaseException | None, scope: Any
     ) -> "Report":
-        report = capture.finish(error, scope)
-        if flags.o:
-            self.shell.user_ns[flags.o] = report
-        for failure in _flags.write_outputs(report, flags):
+        from jaxinspect._api.outputs import write_outputs
+
+        try:
+            report = again_if_interrupted(lambda: capture.finish(error, scope))
+        finally:
+            if flags.o:  # Whatever happened, the name must not go on holding an earlier run.
+                self.shell.user_ns[flags.o] = capture._report
+        for failure in write_outputs(report, flags):
             print(f"{failure} The report is below.", file=sys.stderr)
         return report
 
@@ -172,7 +193,12 @@ class _Extension:
         except BaseException:
             if cell.capture is capture:
                 cell.capture = None
+            if flags.o:
+                self.shell.user_ns.pop(flags.o, None)
             raise
+        if flags.save or flags.html or flags.perfetto:
+            scope = self.shell.user_ns
+            cell.last_words = LastWords(lambda error: self.finish(capture, flags, error, scope))
 
     def run_again(self) -> bool:
         cell = next(each for each in reversed(self.cells) if each.capture is not None)
@@ -200,7 +226,7 @@ class _Extension:
             for _ in range(flags.repeat):
                 exec(code, scope)
         except BaseException as error:
-            display(self.finish(capture, flags, error, scope))
+            _show(self.finish(capture, flags, error, scope))
             raise
         return self.finish(capture, flags, None, scope)
 
@@ -268,7 +294,7 @@ def unload(shell: Any) -> None:
         _loaded.remove(extension)
         for cell in extension.cells:
             if cell.capture is not None and cell.flags is not None:
-                display(extension.finish(cell.capture, cell.flags, None, shell.user_ns))
+                extension.end_cell(cell, None)
         shell.input_transformers_cleanup.remove(extension.transform)
         shell.ast_transformers.remove(extension.repeater)
         shell.events.unregister("pre_run_cell", extension.before_cell)

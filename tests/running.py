@@ -1,11 +1,23 @@
 """Capturing a function as a user would."""
 
+import gc
+import os
+import sys
 import time
 from contextlib import contextmanager, suppress
 
 import jax
 
 import jaxinspect
+from jaxinspect._capture import recorder
+from jaxinspect._capture.jax_private.dispatch import (
+    PostHook,
+    callback_slots,
+    execute_slot,
+    post_hook_reset_slots,
+)
+from jaxinspect._capture.jax_private.monitoring import listener_lists
+from jaxinspect._capture.jax_private.profiler import profiler_is_busy, profiler_session_slot
 
 
 @jax.tree_util.register_pytree_node_class
@@ -64,3 +76,19 @@ def findings(report, rule):
 def row_of(report, name):
     (row,) = (row for row in report.programs if row["name"] == name)
     return row
+
+
+def state_of_jax():
+    slots = [execute_slot(), profiler_session_slot()]
+    slots += [*post_hook_reset_slots(), *callback_slots()]
+    return (
+        [getattr(*slot) for slot in slots],
+        [list(each) for each in listener_lists()],
+        PostHook().get(),
+        dict(jax.config.values),
+        profiler_is_busy(),
+        list(sys.meta_path),
+        list(recorder._active),
+        dict(os.environ),
+        gc.isenabled(),
+    )

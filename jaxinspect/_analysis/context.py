@@ -43,15 +43,21 @@ class Context(Remembering):
 
     @cached_property
     def timing(self) -> Timing:
-        return measure(self.traces, self.programs)
+        timing = measure(self.traces, self.programs)
+        if self.recording.clocked_calls and (offset_us := self._offset_us(timing)) is not None:
+            timing.add_clocked(self.recording.clocked_calls, self.programs, offset_us)
+        return timing
 
     @cached_property
     def clock_offset_us(self) -> float | None:
         """What to add to a time of `timing` to get one of the live capture."""
+        return self._offset_us(self.timing)
+
+    def _offset_us(self, timing: Timing) -> float | None:
         if self.recording.epoch_ns is None or not self.traces or self.traces[0].epoch_ns is None:
             return None
         later_us = (self.traces[0].epoch_ns - self.recording.epoch_ns) / 1e3
-        return later_us - self.timing.shifts_ps[0] / 1e6
+        return later_us - timing.shifts_ps[0] / 1e6
 
     @cached_property
     def busy(self) -> Busy:
@@ -59,7 +65,7 @@ class Context(Remembering):
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self.recording, self.timing.calls, self.busy)
+        return summarise(self.recording, self.timing.calls, self.busy, self.clock_offset_us)
 
     @cached_property
     def python_spans(self) -> list[HostSpan] | None:

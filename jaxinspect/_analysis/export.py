@@ -15,6 +15,7 @@ import numpy as np
 from jaxinspect._analysis.timing.timeline import KINDS, Timeline
 from jaxinspect._errors import Error
 from jaxinspect._files import replacing
+from jaxinspect._formats.loading.overwriting import PERFETTO_START
 from jaxinspect._formats.trace.xspace_writer import from_json, with_modules
 from jaxinspect._model.recording import Recording
 from jaxinspect._model.trace import Codes, Ints, RawTrace
@@ -81,7 +82,7 @@ def perfetto_json(timeline: Timeline, programs: Sequence[str]) -> Iterator[str]:
         }
         for tid, (pid, lane) in enumerate(zip(pids, lanes, strict=True), 1)
     ]
-    yield '{"displayTimeUnit":"ns","traceEvents":[\n' + ",\n".join(map(json.dumps, head))
+    yield PERFETTO_START + ",\n".join(map(json.dumps, head))
     names = [json.dumps(name) for name in timeline.names]
     ops = [f',"op":{json.dumps(name)}' for name in timeline.op_names] + [""]
     keys = [f'"program":{json.dumps(key)}' for key in programs] + [""]

@@ -12,11 +12,13 @@ from jaxinspect._api.report import Report
 from jaxinspect._capture.options import Options
 from jaxinspect._capture.recorder import Recorder
 from jaxinspect._errors import Error
+from jaxinspect._interrupts import again_if_interrupted
 
 
 class Capture(AbstractContextManager[Report]):
     def __init__(self, options: Options, title: str = "") -> None:
         self._report = Report()
+        self._interrupt: KeyboardInterrupt | None = None
         self._recorder = Recorder(options, title)
         self._used = False
         self._last_resort = weakref.finalize(self, self._recorder.abandon)
@@ -37,12 +39,20 @@ class Capture(AbstractContextManager[Report]):
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         self.finish(error, sys._getframe(1))
+        if self._interrupt is not None:
+            raise self._interrupt
 
     def finish(self, error: BaseException | None, scope: FrameType | Mapping[str, Any]) -> Report:
+        """An interrupt cuts this short, but the report is filled."""
         try:
-            return self._report._fill(self._recorder.finish(error, scope))
+            while self._report._analysis is None:
+                try:
+                    self._report._fill(self._recorder.finish(error, scope))
+                except KeyboardInterrupt as interrupt:
+                    self._interrupt = interrupt.with_traceback(None)
+            return self._report
         finally:
-            self._recorder.abandon()  # Again, in case an interrupt fell into the first time.
+            again_if_interrupted(self._recorder.abandon)
             self._last_resort.detach()
 
 

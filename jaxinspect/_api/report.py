@@ -12,6 +12,7 @@ from jaxinspect._api.shown import write_page
 from jaxinspect._api.table_attributes import ReportTables
 from jaxinspect._errors import Error
 from jaxinspect._files import PathLike, replacing
+from jaxinspect._formats.loading.overwriting import check_output
 from jaxinspect._formats.saved import report_file
 from jaxinspect._formats.saved.redact import redacted
 from jaxinspect._model.recording import Recording
@@ -68,7 +69,7 @@ class Report(ReportTables):
         >>> report.save("step.jaxinspect")
         """
         recording = redacted(self._subject.recording, sources=sources, constants=constants)
-        with replacing(path) as stream:
+        with replacing(check_output(path, "save")) as stream:
             report_file.write(recording, stream)
 
     def to_html(self, path: PathLike, *, sources: bool = True, constants: bool = True) -> None:
@@ -86,8 +87,9 @@ class Report(ReportTables):
         analysis = self._subject
         if not analysis.traces:
             raise Error("The report has no trace to export. Capture with trace=True, or load one.")
+        target = check_output(path, "perfetto")
         lanes = timeline(analysis.traces, analysis.timing, analysis.programs)
-        export.to_perfetto(lanes, [program.key for program in analysis.programs], path)
+        export.to_perfetto(lanes, [program.key for program in analysis.programs], target)
 
     def __repr__(self) -> str:
         return (

@@ -6,6 +6,7 @@ from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.diff.comparison import Comparison
 from jaxinspect._api.table import Table
 from jaxinspect._files import PathLike, replacing
+from jaxinspect._formats.loading.overwriting import check_output
 from jaxinspect._views.notebook.bundle import mimebundle
 from jaxinspect._views.page import html_page
 from jaxinspect._views.summary.text import summary_text
@@ -66,5 +67,5 @@ class Shown(Generic[Subject]):
 
 def write_page(subject: Analysis | Comparison, path: PathLike) -> None:
     page = html_page(subject)
-    with replacing(path) as stream:
+    with replacing(check_output(path, "html")) as stream:
         stream.write(page.encode(errors="replace"))

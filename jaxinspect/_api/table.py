@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, overload
 from jaxinspect._analysis.tables.row import Row
 from jaxinspect._errors import Error
 from jaxinspect._files import PathLike, replacing
+from jaxinspect._formats.loading.overwriting import check_output
 from jaxinspect._views.summary.static_html import table_html
 from jaxinspect._views.summary.text import table_text
 
@@ -71,7 +72,7 @@ class Table:
         writer = csv.writer(text)
         writer.writerow(self._columns)
         writer.writerows([_inert(value) for value in row.values()] for row in self)
-        with replacing(path) as stream:
+        with replacing(check_output(path, "csv")) as stream:
             stream.write(text.getvalue().encode(errors="replace"))
 
     def __repr__(self) -> str:

@@ -9,6 +9,7 @@ import jax
 
 from jaxinspect._capture.compiles.compile_log import log
 from jaxinspect._capture.environment import completed
+from jaxinspect._capture.jax_private.jaxprs import traced_code
 from jaxinspect._capture.jax_private.lowerings import Lowering, lowering_of
 from jaxinspect._capture.jax_private.names import hide_our_frames
 from jaxinspect._capture.notes import Notes
@@ -30,6 +31,9 @@ class _Observer:
 
     def stage_ended(self, stage: str, seconds: float) -> None:
         self._stages[stage] = self._stages.get(stage, 0.0) + seconds * 1e6
+
+    def stretch_ended(self, stage: str, start: float, end: float) -> None:
+        """Nothing runs meanwhile, so the sums say it all."""
 
     def compiled(
         self, compilation: Compilation, start: float, executable: Any, lowering: Lowering | None
@@ -53,10 +57,10 @@ def compile_only(
             hide_our_frames()
             log.observe(observer)
         if device is not None:
-            compile_traced(jitted, args, kwargs, device, recording, notes)
+            jaxpr = compile_traced(jitted, args, kwargs, device, recording, notes)
         else:
             traced = jitted.trace(*args, **kwargs)
-            lowered = traced.lower()
+            jaxpr, lowered = traced.jaxpr, traced.lower()
             executable = lowered.compile().runtime_executable()
     finally:
         with notes.attempt("A hook could not be removed"):
@@ -78,4 +82,4 @@ def compile_only(
         recording.compilations = own
         recording.programs = [ProgramRecord(code, compiled_here=bool(own), traced=False)]
     recording.title = recording.programs[0].code.name if recording.programs else ""
-    return completed(recording, notes)
+    return completed(recording, notes, lambda: traced_code(jaxpr) if jaxpr else set())

@@ -11,7 +11,7 @@ from jaxinspect._capture.notes import Notes
 from jaxinspect._model.recording import Recording
 
 
-def completed(recording: Recording, notes: Notes) -> Recording:
+def completed(recording: Recording, notes: Notes, code_that_ran: sources.CodeThatRan) -> Recording:
     with notes.attempt("Source text is missing"):
         files = [file for each in recording.programs for file in (each.code.file, *each.code.files)]
         events: list[Any] = [
@@ -20,9 +20,9 @@ def completed(recording: Recording, notes: Notes) -> Recording:
             *recording.nans,
         ]
         events += [each for calls in recording.eager_calls.values() for each in calls]
+        events += [each.made_by for each in recording.arrays if each.made_by]
         named = [event.file for event in events]
-        defined = [(each.code.file, each.code.line) for each in recording.programs]
-        recording.sources = sources.collect(files, named, defined, notes)
+        recording.sources = sources.collect(files, named, code_that_ran, notes)
     recording.environment = {"jax": jax.__version__, "host": socket.gethostname()}
     with notes.attempt("The process index is missing"):
         process, processes = process_index()

@@ -20,7 +20,7 @@ def compile_extras(
 ) -> None:
     if not options.passes and options.target is None:
         return
-    pairs = list(zip(members, recording.programs, strict=True))
+    pairs = list(zip(members, recording.programs, strict=False))
     chosen = [pair for pair in pairs if not pair[1].code.eager] or pairs
     if len(chosen) < len(pairs):
         notes.add("Eager one-op programs are left out of --passes and --target.")

@@ -1,5 +1,6 @@
 """Everything that watches the captured code while it runs, and what it has seen."""
 
+import sys
 import threading
 import time
 from collections import defaultdict
@@ -21,10 +22,11 @@ from jaxinspect._capture.watchers.calls import CallWatcher
 from jaxinspect._capture.watchers.sampler import Sampler
 from jaxinspect._capture.watchers.step_window import StepWindow
 from jaxinspect._capture.watchers.tracer import Tracer
-from jaxinspect._model.events import Compilation
+from jaxinspect._model.events import Compilation, Stretch
 
 COMPILATIONS_KEPT = 5000
 CALL_TIMES_KEPT = 5000
+STRETCHES_KEPT = 30_000
 _WATCH_SECONDS = 0.025
 _IDLE_COUNT_SECONDS = 0.25
 """Between counts of the arrays while the stack stands still, when only other threads make any."""
@@ -37,17 +39,19 @@ class Observer:
         self.notes = notes
         self.used = UsedPrograms(notes, keep_lowerings=options.passes or bool(options.target))
         self.calls = CallWatcher(self)
-        self.tracer = Tracer(notes)
+        self.tracer = Tracer(notes, self.elapsed_us)
         steps = options.steps if options.trace else None
         self.window = None if steps is None else StepWindow(steps, self.tracer)
         self.census: ArrayCensus | None = None
         self.nans: NanSearch | None = None
         self.compilations: list[tuple[Compilation, UsedProgram | None]] = []
         self.stage_us: dict[str, float] = defaultdict(float)
+        self.stretches: list[Stretch] = []
         self.call_times_us: list[float] = []
         self.epoch_ns = 0
         self.began = float("inf")
         self._options = options
+        self._last_call_us = 0.0
         self._stop = threading.Event()
 
     def start(self, patches: Patches) -> None:
@@ -96,9 +100,10 @@ class Observer:
         self._stop.set()
         self._watcher.join()
         self.tracer.stop()
+        self.tracer.stopwatch.stop(0.1)
 
     def elapsed_us(self) -> float:
-        return (time.perf_counter() - self.began) * 1e6
+        return max((time.perf_counter() - self.began) * 1e6, 0.0)
 
     def _watch(self) -> None:
         watched = counted = self.began
@@ -127,6 +132,11 @@ class Observer:
     def stage_ended(self, stage: str, seconds: float) -> None:
         self.stage_us[stage] += seconds * 1e6
 
+    def stretch_ended(self, stage: str, start: float, end: float) -> None:
+        if len(self.stretches) < STRETCHES_KEPT:
+            start_us, end_us = (each * 1e6 - self.epoch_ns / 1e3 for each in (start, end))
+            self.stretches.append(Stretch(stage, max(start_us, 0.0), end_us))
+
     def compiled(
         self, compilation: Compilation, start: float, executable: Any, lowering: Lowering | None
     ) -> None:
@@ -149,7 +159,25 @@ class Observer:
             self.call_times_us.append(self.elapsed_us())
         if self.census:
             self.census.after_call(name, arguments, output)
+        if not eager:
+            self.tracer.stopwatch.saw_result(output)
+            if self.tracer.ended or self.tracer.until_us > self._last_call_us:
+                self._clock(name)
         if self.tracer.check_wanted:
             self.tracer.check_between_calls()
         if self.window and not eager:
             self.window.after_call(name, self.calls.counts[name])
+        self._last_call_us = self.elapsed_us()
+
+    def _clock(self, name: str) -> None:
+        """The CPU runs some programs inside their call, which then began well before now."""
+        start_us, tracer = self.elapsed_us(), self.tracer
+        slow = start_us - self._last_call_us > _WATCH_SECONDS * 1e6
+        if slow and (since := self.sampler.standing_since(sys._getframe())):
+            start_us = max((since - self.began) * 1e6, self._last_call_us)
+        if start_us >= tracer.until_us and tracer.ended:
+            tracer.stopwatch.after_call(name, start_us)
+        elif tracer.ended:
+            tracer.stopwatch.after_call(None, tracer.until_us)
+        elif start_us < tracer.until_us and not self.nans:
+            tracer.note_restart()

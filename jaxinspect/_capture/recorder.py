@@ -59,18 +59,18 @@ class Recorder:
     def finish(
         self, error: BaseException | None, scope: FrameType | Mapping[str, Any]
     ) -> Recording:
-        """`scope` has the variables through which arrays may be held."""
-        try:
-            if self._session is not None:
-                return self._session.finish(error, scope)
-            return Recording(
-                title=self._title,
-                wall_us=(time.perf_counter() - self._began) * 1e6,
-                error=None if error is None else describe(error),
-                notes=["There is nothing to report: the code did not import JAX."],
-            )
-        finally:
-            self.abandon()
+        """`scope` has the variables through which arrays may be held.
+
+        After an interrupt, call it again for the rest. Call `abandon` in the end.
+        """
+        if self._session is not None:
+            return self._session.finish(error, scope)
+        return Recording(
+            title=self._title,
+            wall_us=(time.perf_counter() - self._began) * 1e6,
+            error=None if error is None else describe(error),
+            notes=["There is nothing to report: the code did not import JAX."],
+        )
 
     def abandon(self) -> None:
         """Leave everything as it was. Safe at any moment, and more than once."""

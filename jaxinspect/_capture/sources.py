@@ -1,18 +1,23 @@
 """The text and the label of each source file that a live capture mentions."""
 
+import functools
 import linecache
-import re
+import os
 import sys
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable
+from importlib.machinery import SourceFileLoader
+from types import CodeType, ModuleType
 from typing import Any
 
+import psutil
+
 from jaxinspect._capture.notes import Notes
-from jaxinspect._capture.stack import Place
 from jaxinspect._model.frames import MACHINERY, USER, origin
 from jaxinspect._model.recording import Source
 
 LARGEST_BYTES = 2 << 20
-_DEFINITION = re.compile(r"^\s*@|\b(def|lambda|class)\b")
+CodeThatRan = Callable[[], set[CodeType]]
 
 
 def running_shell() -> Any:
@@ -28,20 +33,22 @@ def label(file: str) -> str:
 def collect(
     files: Iterable[str | None],
     libraries: Iterable[str | None],
-    definitions: Sequence[Place],
+    code_that_ran: CodeThatRan,
     notes: Notes,
 ) -> dict[str, Source]:
     """The user's `files`, and the `libraries` that a figure names for want of a user's line.
 
-    `definitions` are where the programs' functions start, which tells if a text is out of date.
+    `code_that_ran` is asked only if a file has been written since the process began.
     """
     wanted = {file for file in files if file and origin(file) == USER}
     wanted |= {file for file in libraries if file and origin(file) != MACHINERY}
-    shell, found = running_shell(), {}
+    shell, found, code_that_ran = running_shell(), {}, functools.cache(code_that_ran)
     for file in sorted(wanted):
-        starts = [line for name, line in definitions if name == file and line]
-        if (lines := _lines(file, starts)) is None:
-            notes.add(f"{file} has changed since it was imported, so its text is not shown.")
+        if (lines := _lines(file, code_that_ran)) is None:
+            notes.add(
+                f"{file} has changed since it was imported, so its text is not shown, and line "
+                "numbers are those of the old text. Reload it, and jit its functions again."
+            )
         text = "".join(lines) if lines and sum(map(len, lines)) <= LARGEST_BYTES else None
         if (number := _cell_number(file, shell)) is not None:
             text = _as_typed(shell, number, lines or []) or text
@@ -66,14 +73,46 @@ def _number_in_history(file: str, shell: Any) -> int | None:
     return next((number for number in latest_first if history[number].splitlines() == lines), None)
 
 
-def _lines(file: str, starts: Sequence[int]) -> list[str] | None:
+def _lines(file: str, code_that_ran: CodeThatRan) -> list[str] | None:
     """After an edit, the code that ran is the file's if it was reloaded, and else the cached."""
+    try:
+        written = os.stat(file).st_mtime
+    except (OSError, ValueError):
+        written = 0.0
     cached = linecache.getlines(file)
-    linecache.checkcache(file)
-    for lines in (linecache.getlines(file), cached):
-        if all(n <= len(lines) and _DEFINITION.search(lines[n - 1]) for n in starts):
-            return lines
-    return None if cached else []
+    if written < psutil.Process().create_time() - 1:
+        return cached
+    ran = [each for each in code_that_ran() if each.co_filename == file]
+    entry = linecache.cache.pop(file, None)
+    if _is_text_of(now := linecache.getlines(file), file, ran):
+        return now
+    if entry is None or not _is_text_of(cached, file, ran):
+        return None
+    linecache.cache[file] = entry
+    return cached
+
+
+def _is_text_of(lines: list[str], file: str, ran: list[CodeType]) -> bool:
+    """An import hook, such as pytest's or jaxtyping's, rewrites code but keeps its lines."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            pending = [compile("".join(lines), file, "exec", dont_inherit=True)]
+    except (SyntaxError, ValueError):
+        return not ran
+    compiled: list[CodeType] = []
+    while pending:
+        compiled.append(code := pending.pop())
+        pending += (each for each in code.co_consts if isinstance(each, CodeType))
+    if not _was_rewritten(file):
+        return all(each in compiled for each in ran)
+    starts = {(each.co_qualname, each.co_firstlineno) for each in compiled}
+    return all((each.co_qualname, each.co_firstlineno) in starts for each in ran)
+
+
+def _was_rewritten(file: str) -> bool:
+    modules = (vars(each) for each in list(sys.modules.values()) if type(each) is ModuleType)
+    loaders = [each.get("__loader__") for each in modules if each.get("__file__") == file]
+    return any(each is not None and type(each) is not SourceFileLoader for each in loaders)
 
 
 def _as_typed(shell: Any, number: int, lines: list[str]) -> str | None:

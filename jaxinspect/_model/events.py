@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from jaxinspect._model.code import SourceLine
+
 
 @dataclass
 class Compilation:
@@ -52,6 +54,38 @@ class HostSpan:
 
 
 @dataclass
+class Stretch:
+    """A stretch of the wall time with a known owner."""
+
+    kind: str
+    """JAX's `trace`, `lower` or `compile`; or `ours`, for the work of jaxinspect and IPython."""
+    start_us: float
+    end_us: float
+
+
+@dataclass
+class ClockedCalls:
+    """Long calls in a row, after the trace had ended, timed by waiting for the devices."""
+
+    name: str | None
+    """The function's. None for the work that was running when the trace ended."""
+    count: int
+    start_us: float
+    end_us: float
+
+
+@dataclass
+class ProcessGrowth:
+    """The process when the capture began and when it ended."""
+
+    start_bytes: int
+    end_bytes: int
+    """Resident, without the capture's own trace."""
+    start_executables: int
+    end_executables: int
+
+
+@dataclass
 class EagerCalls:
     """Consecutive calls of one of JAX's own functions from one line."""
 
@@ -69,7 +103,11 @@ class LiveArray:
     new: bool
     file: str | None = None
     line: int | None = None
-    """The line that made it. Only a memory profile knows that."""
+    """The line that made it, as a memory profile states it."""
+    made_by: SourceLine | None = None
+    """The call that made a new array in a live capture. Known for some of each shape."""
+    in_use: bool = False
+    """It was an argument of the last call of a jitted function."""
 
 
 @dataclass

@@ -4,12 +4,15 @@ from dataclasses import dataclass, field
 
 from jaxinspect._model.code import Code
 from jaxinspect._model.events import (
+    ClockedCalls,
     Compilation,
     DeviceMemory,
     EagerCalls,
     HostSpan,
     LiveArray,
     NanOrigin,
+    ProcessGrowth,
+    Stretch,
     Target,
 )
 from jaxinspect._model.trace import RawTrace
@@ -62,6 +65,12 @@ class Recording:
     """When a live capture began."""
     stage_us: dict[str, float] = field(default_factory=dict)
     """The wall time spent in `trace`, `lower` and `compile`."""
+    stretches: list[Stretch] = field(default_factory=list)
+    traced_from_us: float = 0.0
+    traced_until_us: float | None = None
+    """Set if the traces cover only a part of a live capture."""
+    clocked_calls: list[ClockedCalls] = field(default_factory=list)
+    process: ProcessGrowth | None = None
     error: str | None = None
     """The exception that ended the captured code."""
     compilations: list[Compilation] = field(default_factory=list)

@@ -1,12 +1,14 @@
 """The trace's budget, and choosing the steps to record."""
 
+import threading
+import time
 import types
 
 import jax
 import jax.numpy as jnp
 import pytest
 from jax import lax
-from running import row_of
+from running import by_the_clock, eventually, row_of
 
 import jaxinspect
 from jaxinspect._capture.watchers import tracer
@@ -60,21 +62,50 @@ def test_large_arrays_are_not_mistaken_for_a_large_trace():
     assert (row_of(report, "update")["calls"], report.notes) == (4, [])
 
 
-def test_one_call_with_many_events_and_then_another_program():
-    @jax.jit
-    def long(x):
-        return lax.fori_loop(0, 600_000, lambda i, x: jnp.roll(jnp.sin(x), 1) + x.max(), x)
+@pytest.fixture
+def small_budget(monkeypatch):
+    monkeypatch.setattr(tracer, "BUDGET_BYTES", 2 << 20)
+    monkeypatch.setattr(tracer, "CHECK_BYTES", 9 << 20)
 
-    x, y = jnp.ones(1024), jnp.ones((16, 16))
-    step(y)
+
+@pytest.mark.parametrize("side", [32, 128], ids=["run inside the call", "run after it"])
+def test_calls_that_outgrow_the_trace_are_timed_by_the_clock(side, small_budget):
+    def looping(turns):
+        def long(x):
+            start, small = x @ x, x[:32, :32]
+            return start, lax.fori_loop(0, turns, lambda i, h: jnp.tanh(h @ small), small)
+
+        long.__name__ = f"long_{turns}"
+        return jax.jit(long).lower(jnp.ones((side, side))).compile()
+
+    first, second, x = looping(200_000), looping(100_000), jnp.ones((side, side))
+
+    def check():
+        clocks = []
+        with jaxinspect.capture() as report:
+            for function in (first, second):
+                began = time.perf_counter()
+                jax.block_until_ready(function(x))
+                clocks.append((time.perf_counter() - began) * 1e6)
+        rows = [row_of(report, "long_200000"), row_of(report, "long_100000")]
+        assert [(row["calls"], row["partial"]) for row in rows] == [(1, True), (1, True)]
+        assert all(row["partial"] for row in report.ops)
+        assert any("from the clock" in note for note in report.notes)
+        with by_the_clock():
+            assert [row["time_us"] for row in rows] == pytest.approx(clocks, rel=0.15)
+            assert report._subject.summary.shares_us["run"] > 0.85 * sum(clocks)
+
+    eventually(check)
+
+
+def test_steps_on_another_thread_stay_within_the_budget(small_budget):
+    x = step(jnp.ones((4, 4)))
     with jaxinspect.capture() as report:
-        long(x).block_until_ready()
-        step(y)
-    assert {row["name"] for row in report.programs} == {"long", "step"}
-    counts = {row["calls"] for row in report.ops if row["program"] == "long"} - {None}
-    whole = counts <= {1, 600_000, 600_001} and row_of(report, "step")["calls"] == 1
-    assert whole or any("cover only" in note or "restarted" in note for note in report.notes)
-    assert sum(len(each.data) for each in report._subject.recording.traces) < 160 << 20
+        worker = threading.Thread(target=lambda: [step(x) is None for _ in range(60_000)])
+        worker.start()
+        worker.join()
+    assert 0 < row_of(report, "step")["calls"] < 60_000
+    assert any("budget" in note for note in report.notes)
 
 
 def test_loading_a_library_or_making_arrays_is_not_the_traces_growth(monkeypatch):

@@ -1,7 +1,6 @@
 """A capture changes nothing for the user's program, and leaves JAX as it was."""
 
 import gc
-import os
 import pkgutil
 import subprocess
 import sys
@@ -14,37 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 import psutil
 import pytest
-from running import captured, warm
+from running import captured, state_of_jax, warm
 
 import jaxinspect
-from jaxinspect._capture import recorder
 from jaxinspect._capture.jax_private import frames, lowerings, names
-from jaxinspect._capture.jax_private.dispatch import (
-    PostHook,
-    callback_slots,
-    execute_slot,
-    post_hook_reset_slots,
-)
-from jaxinspect._capture.jax_private.monitoring import listener_lists
-from jaxinspect._capture.jax_private.profiler import profiler_is_busy, profiler_session_slot
 
 EVERYTHING = {"passes": True, "nans": True, "target": "cuda"}
-
-
-def state_of_jax():
-    slots = [execute_slot(), profiler_session_slot()]
-    slots += [*post_hook_reset_slots(), *callback_slots()]
-    return (
-        [getattr(*slot) for slot in slots],
-        [list(each) for each in listener_lists()],
-        PostHook().get(),
-        dict(jax.config.values),
-        profiler_is_busy(),
-        list(sys.meta_path),
-        list(recorder._active),
-        dict(os.environ),
-        gc.isenabled(),
-    )
 
 
 def step(x):

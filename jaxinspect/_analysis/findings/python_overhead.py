@@ -24,7 +24,7 @@ _SYNC_SHARE = 0.2
 def _wall_us(context: Context) -> float | None:
     """None where the host's times are unknown or were disturbed."""
     recording = context.recording
-    return None if recording.disturbed or context.python_spans is None else recording.wall_us
+    return None if recording.disturbed or context.python_spans is None else context.summary.wall_us
 
 
 def _eager_lines(context: Context) -> Counter[Line | None]:

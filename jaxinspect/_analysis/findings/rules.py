@@ -7,6 +7,7 @@ from jaxinspect._analysis.findings import (
     branches,
     compiling,
     donation,
+    leaks,
     loops,
     matmuls,
     nan,
@@ -19,6 +20,7 @@ from jaxinspect._analysis.findings.finding import Finding
 
 RULES: dict[str, Callable[[Context], Iterable[Finding]]] = {
     "nan": nan.nan,
+    "leak": leaks.leak,
     "merge-matmuls": matmuls.merge_matmuls,
     "donate": donation.donate,
     "unused-donation": donation.unused_donation,

@@ -44,7 +44,10 @@ def _rows(context: Context) -> list[FindingRow]:
     for rule, each in found:
         # The programs of one function, for other shapes or for a target, share their advice.
         name = each.program.code.name if each.program else None
-        rows.setdefault((rule, name, each.line or each.op), _row(context, rule, each))
+        rows.setdefault(
+            (rule, name, each.line or each.op, rule == "leak" and each.message),
+            _row(context, rule, each),
+        )
     return list(rows.values())
 
 

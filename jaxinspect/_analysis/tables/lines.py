@@ -29,6 +29,8 @@ class LineRow(TypedDict):
     """The time that Python spent on it, from samples of the stack."""
     peak_bytes: int | None
     """What its buffers hold at a program's peak, the largest over programs."""
+    partial: bool
+    """Whether its program ran past the end of the trace, so that `time_us` is too low."""
 
     at: Private[Line | None]
     """`file` and `line`, with a cell's path in place of its label."""
@@ -48,6 +50,7 @@ class _Figures:
     timed: bool = False
     has_ops: bool = False
     estimated: bool = False
+    partial: bool = False
     peak_bytes: int = 0
     python_us: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     """By the kind of span."""
@@ -86,6 +89,7 @@ def _rows(context: Context) -> list[LineRow]:
                 "estimated": figures.estimated,
                 "host_us": sum(python_us.values(), 0.0) if sampled and line else None,
                 "peak_bytes": figures.peak_bytes if has_memory and line else None,
+                "partial": figures.partial,
                 "at": line,
                 "host_trace_us": python_us.get("trace"),
                 "host_compile_us": python_us.get("compile"),
@@ -110,6 +114,7 @@ def _add_times(context: Context, program: Program, lines: dict[Line | None, _Fig
         for line, share in shares.items():
             figures = lines[line]
             figures.has_ops = True
+            figures.partial |= program.index in context.timing.partial
             if time is not None:
                 figures.timed = True
                 figures.time_us += time.self_us * share

@@ -38,6 +38,8 @@ class OpRow(TypedDict):
     """For one call on one device."""
     bytes_accessed: int | None
     """What one call reads and writes, counted from shapes."""
+    partial: bool
+    """Whether its program ran past the end of the trace, so that times and counts are too low."""
 
 
 class _Facts(NamedTuple):
@@ -108,6 +110,7 @@ def _rows_of(context: Context, program: Program) -> Iterator[OpRow]:
             "self_us": time.self_us if time else None,
             "flops": facts.flops,
             "bytes_accessed": facts.bytes_accessed,
+            "partial": program.index in context.timing.partial,
         }
 
 

@@ -56,6 +56,9 @@ class ProgramRow(TypedDict):
     """The memory of that device."""
     verdict: NotInViewer[str | None]
     """Whether it fits that device, in words."""
+    partial: bool
+    """Whether it ran past the end of the trace. `time_us` is then from the clock, and its ops'
+    times cover only a part of that."""
 
 
 def _rows(context: Context) -> list[ProgramRow]:
@@ -85,6 +88,7 @@ def _row(context: Context, program: Program) -> ProgramRow:
         target=target.name if target else None,
         capacity_bytes=target.capacity_bytes if target else None,
         verdict=verdict(memory.total_bytes, target) if target else None,
+        partial=program.index in context.timing.partial,
     )
 
 
@@ -92,7 +96,8 @@ def _flops(context: Context, program: Program) -> int | None:
     static, time = program.static, context.timing.program_time(program)
     if static.module is None:
         return _sketched_flops(context, program, time.calls) if time and time.calls else None
-    if not time or not time.calls or not static.remember(_has_control_flow):
+    whole = time and time.calls and program.index not in context.timing.partial
+    if not time or not whole or not static.remember(_has_control_flow):
         return static.remember(_static_flops)
     ops = context.timing.op_times(program)
     return static.costs.program_flops({name: op.calls / time.calls for name, op in ops.items()})

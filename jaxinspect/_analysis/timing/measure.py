@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from jaxinspect._analysis.program_keys import Program
+from jaxinspect._analysis.timing.clocked import with_clocked
 from jaxinspect._analysis.timing.clocks import align_by_collectives
 from jaxinspect._analysis.timing.cpu import measure_cpu
 from jaxinspect._analysis.timing.dispatch import count_silent_calls
@@ -23,7 +24,9 @@ from jaxinspect._analysis.timing.totals import (
 from jaxinspect._analysis.timing.tpu import measure_tpu
 from jaxinspect._analysis.timing.trials import Trials, autotuning_notes, passes_us
 from jaxinspect._formats.trace.traces import cpu_plane, device_planes, is_gpu_execution
+from jaxinspect._model.events import ClockedCalls
 from jaxinspect._model.trace import HOST_PLANE, Trace, visit
+from jaxinspect._units import percent
 
 _FARTHEST_NS = 30 * 24 * 3600 * 10**9
 """Sessions further apart are not put on one clock: picoseconds would overflow."""
@@ -50,6 +53,8 @@ class Timing:
         self.calls = Calls.join(readings.calls)
         self.runs = OpRuns.join(readings.runs)
         self.work = Work.join(readings.work)
+        self.partial: set[int] = set()
+        """The programs whose time is partly from the clock, which their ops' times are not."""
         self.trials = Trials.join(readings.trials)
         self._notes = list(dict.fromkeys(readings.notes))
         self._notes += autotuning_notes(self.trials, readings.autotuning_us)
@@ -61,6 +66,20 @@ class Timing:
         on_gpu = [device.platform == "gpu" for device in self.devices]
         pairs = zip(self.calls.program_index.tolist(), self.calls.device.tolist(), strict=True)
         self._on_gpu = {program for program, device in set(pairs) if on_gpu[device]}
+
+    def add_clocked(
+        self, clocked: Sequence[ClockedCalls], programs: Sequence[Program], offset_us: float
+    ) -> None:
+        self.calls, self.partial = with_clocked(self.calls, clocked, programs, offset_us)
+        self._programs = program_totals(self.calls, len(programs))
+        for index in sorted(self.partial):
+            traced_us = sum(each.self_us for each in self._measured.get(index, {}).values())
+            share = percent(min(traced_us / self._programs[index].time_us, 1))
+            self._notes.append(
+                f"{programs[index].key} ran past the end of the trace, so its time is from the "
+                f"clock. The times and counts of its ops and lines are partial: they cover {share} "
+                "of it."
+            )
 
     @property
     def notes(self) -> list[str]:
@@ -79,6 +98,8 @@ class Timing:
 
     def covers(self, program: Program) -> bool:
         """Whether the traces would show the program if it ran."""
+        if program.index in self.partial:
+            return True
         if not self.shifts_ps or not program.record.traced:
             return False
         if self._programs[program.index].calls or program.code.platform == "cpu":
@@ -110,7 +131,10 @@ class Timing:
             )
             if (whole := self.program_time(program)) and (module := program.static.module):
                 completion.complete(module.entry, whole.calls)
-            self._ops[program.index] = completion.times
+            times = completion.times
+            if program.index in self.partial:  # An op that the trace lacks may have run after it.
+                times = {name: time for name, time in times.items() if time.time_us}
+            self._ops[program.index] = times
         return self._ops[program.index]
 
 

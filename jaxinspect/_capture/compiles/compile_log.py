@@ -51,7 +51,11 @@ _DIAGNOSTIC_LINE = re.compile(r'([^\s"(]+\.py)"?:(\d+):\d+')
 class CompileListener(Protocol):
     notes: Notes
 
-    def stage_ended(self, stage: str, seconds: float) -> None: ...
+    def stage_ended(self, stage: str, seconds: float) -> None:
+        """`seconds` leaves out the stages inside it."""
+
+    def stretch_ended(self, stage: str, start: float, end: float) -> None:
+        """The same by the clock, except for a stage inside another of its kind."""
 
     def compiled(
         self, compilation: Compilation, start: float, executable: Any, lowering: Lowering | None
@@ -146,6 +150,8 @@ class CompileLog:
         with notes.attempt("A compilation was not recorded"):
             for observer in self.observers:
                 observer.stage_ended(stage, end - start - inside)
+                if not running or running[-1][0] != stage:
+                    observer.stretch_ended(stage, start, end)
             if stage == "compile" or not running:
                 name = lowered_name(str(details.get("fun_name", "")))
                 self._record(stage, name, start, end - start, sys._getframe(1))

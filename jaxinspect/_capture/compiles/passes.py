@@ -5,7 +5,6 @@ So one compilation is dumped, and a second is traced for the list of passes and 
 """
 
 import re
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +17,7 @@ from jaxinspect._capture.jax_private.compiling import compile_once_more
 from jaxinspect._capture.jax_private.lowerings import Lowering
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.patches import Patches
+from jaxinspect._capture.private_compiles import check_written, scratch_folder, within_limit
 from jaxinspect._capture.watchers.tracer import Tracer
 from jaxinspect._errors import Error
 from jaxinspect._formats.limits import MAX_PASS_TEXT_BYTES
@@ -48,10 +48,15 @@ def record_passes(record: ProgramRecord, lowering: Lowering, executable: Any, no
     if len(devices) != lowering.devices:
         raise Error("It spans several processes, and one cannot compile it alone.")
     steps = _traced_steps(lowering, devices)
-    with tempfile.TemporaryDirectory(prefix="jaxinspect-") as folder:
-        dump = {"xla_dump_to": folder, "xla_dump_hlo_as_text": True, "xla_dump_hlo_pass_re": ".*"}
-        compile_once_more(lowering, devices, **dump)
-        files = _pass_files(Path(folder))
+    with scratch_folder() as folder:
+        dump = {
+            "xla_dump_to": str(folder),
+            "xla_dump_hlo_as_text": True,
+            "xla_dump_hlo_pass_re": ".*",
+        }
+        _compile(lowering, devices, **dump)
+        check_written(folder)
+        files = _pass_files(folder)
         if not steps:
             notes.add(
                 "XLA's passes could not be traced, as when another profiler is running. "
@@ -62,6 +67,10 @@ def record_passes(record: ProgramRecord, lowering: Lowering, executable: Any, no
             raise Error("This backend shows no passes.")
         _attach(record, steps, files, notes)
     record.passes = [step.run for step in steps if step.run]
+
+
+def _compile(lowering: Lowering, devices: list[Any], **overrides: Any) -> None:
+    within_limit(lambda: compile_once_more(lowering, devices, **overrides))
 
 
 def _key(*names: str) -> tuple[str, ...]:
@@ -109,7 +118,7 @@ def _traced_steps(lowering: Lowering, devices: list[Any]) -> list[_Step]:
     try:
         tracer.install(patches)
         tracer.start()
-        compile_once_more(lowering, devices)
+        _compile(lowering, devices)
         tracer.stop()
     finally:
         patches.undo()

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from types import CodeType
 from typing import Any
 
 import jax
@@ -45,6 +46,17 @@ def python_frames(source_info: Any) -> Iterator[tuple[str, int]]:
     """(file, line) of the frames that made an equation, innermost first."""
     if source_info.traceback is not None:
         yield from ((each.file_name, each.line_num) for each in source_info.traceback.frames)
+
+
+def traced_code(jaxpr: Any) -> set[CodeType]:
+    """The code objects of the frames that made its equations."""
+    found: set[CodeType] = set()
+    for equation in opened(jaxpr)[0].eqns:
+        if (traceback := equation.source_info.traceback) is not None:
+            found.update(traceback.raw_frames()[0])
+        for inner in nested_jaxprs(equation):
+            found |= set() if is_jax_own(inner) else traced_code(inner)
+    return found
 
 
 def made_by_cond(frames: Sequence[tuple[str, int]]) -> bool:

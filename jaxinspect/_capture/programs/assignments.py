@@ -1,12 +1,11 @@
 """The buffer assignment of an executable that gives none, as none does behind a plugin."""
 
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from jaxinspect._capture.jax_private.compiling import compile_once_more
 from jaxinspect._capture.notes import Notes
+from jaxinspect._capture.private_compiles import check_written, scratch_folder, within_limit
 from jaxinspect._capture.programs import executables
 from jaxinspect._capture.programs.catalogue import Catalogue
 from jaxinspect._errors import Error
@@ -43,10 +42,12 @@ def _compiled_again(code: Code, executable: Any) -> tuple[bytes, bytes | None]:
         raise Error("JAX no longer has its StableHLO. Capture its first call instead.")
     if len(devices) != lowering.devices:
         raise Error("It spans several processes, and one cannot compile it alone.")
-    with tempfile.TemporaryDirectory(prefix="jaxinspect-") as folder:
-        compile_once_more(lowering, devices, xla_dump_to=folder, xla_dump_hlo_as_proto=True)
-        dumped = read_dump(Path(folder).iterdir(), lambda share: None).programs
+    with scratch_folder() as folder:
+        dump = {"xla_dump_to": str(folder), "xla_dump_hlo_as_proto": True}
+        within_limit(lambda: compile_once_more(lowering, devices, **dump))
+        check_written(folder)
+        dumped = read_dump(folder.iterdir(), lambda share: None).programs
     for each in (record.code for record in dumped):
         if each.module_name == code.module_name and each.hlo_proto and each.assignment_proto:
             return each.hlo_proto, each.assignment_proto
-    raise Error("XLA wrote no buffer assignment for it. Check the free space in TMPDIR.")
+    raise Error("XLA wrote no buffer assignment for it.")

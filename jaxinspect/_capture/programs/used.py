@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any
 
 from jaxinspect import _units
+from jaxinspect._capture.jax_private.jaxprs import traced_code
 from jaxinspect._capture.jax_private.lowerings import Lowering, cached_lowerings
 from jaxinspect._capture.notes import Notes
-from jaxinspect._capture.programs import executables, matching
+from jaxinspect._capture.programs import executables, extract, matching
 from jaxinspect._capture.programs.catalogue import Catalogue
 from jaxinspect._capture.watchers import barrier
 from jaxinspect._formats.hlo.codes import bare_code, function_name
@@ -56,7 +58,7 @@ class UsedPrograms:
     def member(self, executable: Any) -> UsedProgram:
         member = self._by_id.get(id(executable))
         if member is None:
-            member = self._by_id[id(executable)] = UsedProgram(executable)
+            member = self._by_id.setdefault(id(executable), UsedProgram(executable))
             self.members.append(member)
         return member
 
@@ -93,6 +95,7 @@ class UsedPrograms:
         traced = [each for each in dict.fromkeys(map(self.member, found)) if not _is_barrier(each)]
         for member in traced:
             member.ran = member.in_trace = True
+        self.strangers = []
         self._alias(traces, matches)
         followers: dict[UsedProgram | None, list[UsedProgram]] = {}
         previous = None
@@ -101,9 +104,10 @@ class UsedPrograms:
                 previous = member
             elif not _is_barrier(member):
                 followers.setdefault(previous, []).append(member)
-        self.members = followers.get(None, [])
+        ordered = followers.get(None, [])
         for member in traced:
-            self.members += [member, *followers.get(member, [])]
+            ordered += [member, *followers.get(member, [])]
+        self.members = ordered
 
     def _alias(self, traces: Sequence[RawTrace], matches: matching.Matches) -> None:
         """Tell the traces which program of the recording each of their ids stands for."""
@@ -135,6 +139,14 @@ class UsedPrograms:
                 named = {id(e.executable): e.executable for e in lowerings if e.name == name}
                 if len(named) == 1:
                     self.member(*named.values()).ran = True
+
+    def traced_code(self) -> set[CodeType]:
+        """The Python code that these programs were traced from. This reads every equation."""
+        lowerings = (
+            each.lowering or executables.lowering_for(each.executable) for each in self.members
+        )
+        own = (each for each in lowerings if each and each.jaxpr and not extract.is_eager(each))
+        return {code for each in own for code in traced_code(each.jaxpr)}
 
     def release(self) -> None:
         for member in self.members:

@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from jaxinspect._capture.compiles.compile_log import log
 from jaxinspect._capture.jax_private.jaxprs import replay_settings
+from jaxinspect._capture.threads import in_thread
 
 T = TypeVar("T")
 
@@ -19,8 +19,7 @@ def in_private(work: Callable[[], T], cancelled: threading.Event) -> T:
         with settings:
             return work()
 
-    with ThreadPoolExecutor(1, "jaxinspect") as pool:
-        try:
-            return pool.submit(run).result()
-        finally:
-            cancelled.set()
+    try:
+        return in_thread(run)
+    finally:
+        cancelled.set()

@@ -35,8 +35,11 @@ def compile_traced(
     device: Device,
     recording: Recording,
     notes: Notes,
-) -> None:
-    """For `lower()`. An error in the user's function reaches them unchanged."""
+) -> Any:
+    """For `lower()`. Returns the jaxpr, if there is one.
+
+    An error in the user's function reaches them unchanged.
+    """
     __tracebackhide__ = True
     if device.description is not None:
         search_path(device.platform)
@@ -46,9 +49,10 @@ def compile_traced(
         name = name_of(jitted)
         notes.add(f"{name} was not lowered for {device.name}. {error}")
         recording.programs.append(_not_lowered(name, device))
-        return
+        return None
     _check_count(lowering, device)
     _add([lowering], device, recording, notes)
+    return lowering.jaxpr
 
 
 def compile_again(

@@ -5,15 +5,18 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from jaxinspect._capture import private_compiles
 from jaxinspect._capture.jax_private.compiling import compile_settings, option_values
 from jaxinspect._capture.jax_private.lowerings import Lowering, bytecode_of
 from jaxinspect._capture.jax_private.names import JAX_VERSION, OUR_SOURCE
+from jaxinspect._capture.private_compiles import check_written, scratch_folder
 from jaxinspect._capture.target.devices import Device
 from jaxinspect._capture.target.install import search_path
 from jaxinspect._capture.target.lowering import PARTITIONED_IN_PYTHON
@@ -54,8 +57,7 @@ def environment(device: Device, scratch: Path) -> dict[str, str]:
 
 def compile_in_child(device: Device, lowerings: Sequence[Lowering], **options: Any) -> list[Result]:
     """`options` are XLA's, and add to each program's own."""
-    with tempfile.TemporaryDirectory(prefix="jaxinspect-") as name:
-        root = Path(name)
+    with scratch_folder() as root:
         folders = [root / str(number) for number in range(len(lowerings))]
         request = {
             "platform": device.platform,
@@ -67,6 +69,7 @@ def compile_in_child(device: Device, lowerings: Sequence[Lowering], **options: A
         (root / "request.json").write_text(json.dumps(request), encoding="utf-8")
         while waiting := _unfinished(folders):
             crash = _run_child(device, root)
+            check_written(root)
             left = _unfinished(folders)
             # XLA aborts on some programs. The one that it had begun fails, and the rest go on.
             begun = [folder for folder in left if (folder / "started").exists()]
@@ -85,18 +88,36 @@ def _fail(folder: Path, error: str) -> None:
 
 def _run_child(device: Device, root: Path) -> str:
     """Returns how it ended, for the programs that it did not finish."""
-    child = subprocess.run(
-        [sys.executable, "-m", "jaxinspect._capture.target.child", str(root)],
+    command = [sys.executable, "-m", "jaxinspect._capture.target.child", str(root)]
+    with subprocess.Popen(
+        command,
         env=environment(device, root),
         cwd=root,
         stdin=subprocess.DEVNULL,
-        capture_output=True,
-        check=False,
-    )
-    lines = child.stderr.decode(errors="replace").strip().splitlines()
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+    ) as child:
+        try:
+            errors = _errors_of(child, root)
+        finally:
+            child.kill()
+    if errors is None:
+        return private_compiles.too_long()
+    lines = errors.decode(errors="replace").strip().splitlines()
     fatal = [line.partition("] ")[2] for line in lines if re.match(r"F\d{4}", line)]
     last = next(iter(fatal or lines[-1:]), "no message")
     return f"the compiler's process ended with status {child.returncode}: {last}"
+
+
+def _errors_of(child: "subprocess.Popen[bytes]", root: Path) -> bytes | None:
+    """Wait for its end. None if one program takes longer than the limit."""
+    began = time.time()
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            return child.communicate(timeout=1)[1]
+        began = max([began, *(each.stat().st_mtime for each in root.glob("*/started"))])
+        if time.time() - began > private_compiles.COMPILE_SECONDS:
+            return None
 
 
 def _job(folder: Path, lowering: Lowering, options: dict[str, Any]) -> dict[str, Any]:

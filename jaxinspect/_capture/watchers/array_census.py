@@ -26,6 +26,8 @@ class Entry:
     new: bool
     owner: "Entry | None" = None
     """The entry that counts its bytes."""
+    used_by: tuple[str, int] | None = None
+    """The last counted call that took it: the function's name, and the number of its call."""
 
 
 class _Opaque(Exception):
@@ -47,6 +49,7 @@ class ArrayCensus:
         self._after_calls = TimeBudget(0.004, 0.005)
         self._in_background = TimeBudget(0.001, 0.003)
         self._started = False
+        self._counted_calls: Counter[str] = Counter()
 
     def start(self) -> None:
         self._recount(settled=True)
@@ -61,14 +64,25 @@ class ArrayCensus:
         if not self._after_calls.available():
             return
         with self._lock, self._after_calls:
+            self._counted_calls[name] += 1
             try:
                 for array in self._arrays_in(arguments):
-                    self._drop(id(array)) if array.is_deleted() else self._add(array)
+                    if array.is_deleted():
+                        self._drop(id(array))
+                    else:
+                        self._add(array)
+                        self.entries[id(array)].used_by = name, self._counted_calls[name]
                 for array in self._arrays_in(output):
                     self._add(array)
             except _Opaque:
                 self._recount()
             self._sample(name)
+
+    def is_in_use(self, entry: Entry) -> bool:
+        """As a model's weights are, and results that only pile up are not."""
+        return (
+            entry.used_by is not None and self._counted_calls[entry.used_by[0]] == entry.used_by[1]
+        )
 
     def watch(self) -> None:
         """Arrays also come from transfers, which no hook sees."""
@@ -86,9 +100,10 @@ class ArrayCensus:
             if array is not None and not array.is_deleted():
                 array.block_until_ready()
 
-    def finish(self) -> list[DeviceMemory]:
+    def finish(self, *, settled: bool) -> list[DeviceMemory]:
+        """`settled` says that the devices are idle."""
         with self._lock:
-            self._recount(settled=True)
+            self._recount(settled=settled)
             self._sample("")
         for device, memory in self._devices():
             stats = device.memory_stats() or {}

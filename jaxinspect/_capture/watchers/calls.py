@@ -16,6 +16,7 @@ from typing import Any, Protocol
 
 import jax
 
+from jaxinspect._capture.compiles.compile_log import log
 from jaxinspect._capture.jax_private.dispatch import (
     PostHook,
     dispatched_variants,
@@ -121,6 +122,8 @@ class CallWatcher:
         def execute(runner: Any, *args: Any) -> Any:
             __tracebackhide__ = True
             if not self._on or threading.get_ident() != self._thread:
+                if self._on and not log.thread.muted:
+                    self._listener.before_python_call()
                 return original(runner, *args)
             with self._listener.notes.attempt("A call was not recorded"):
                 self._listener.before_python_call()

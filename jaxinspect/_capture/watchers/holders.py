@@ -4,11 +4,12 @@ The search reads containers and attributes directly, and never runs the user's c
 """
 
 import functools
+import gc
 import re
 import sys
 import time
 import types
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -20,8 +21,12 @@ from jaxinspect._capture.jax_private.dispatch import plain_function
 from jaxinspect._capture.jax_private.jaxprs import opened
 from jaxinspect._capture.jax_private.lowerings import cached_lowerings
 from jaxinspect._capture.jax_private.names import JAX_SOURCE
-from jaxinspect._capture.watchers.array_census import Entry
+from jaxinspect._capture.stack import user_line
+from jaxinspect._capture.variables import locals_of
+from jaxinspect._capture.watchers.array_census import ArrayCensus, Entry
+from jaxinspect._model.code import SourceLine
 from jaxinspect._model.events import LiveArray
+from jaxinspect._model.frames import USER, origin
 
 _HISTORY = re.compile(r"_+|_i+|_i?\d+|_[iod]h|In|Out|exit|quit|get_ipython|__\w+__|@py_\w+")
 _LEAVES = (
@@ -31,8 +36,6 @@ _LEAVES = (
     float,
     complex,
     type(None),
-    type,
-    types.ModuleType,
     np.ndarray,
     np.generic,
 )
@@ -41,24 +44,31 @@ _ITEMS_READ = 100_000
 _SECONDS = (0.008, 0.5)
 """How long to search while only small arrays are left, and while large ones are."""
 _SMALL_BYTES = 1 << 20
+_LINES_FOUND = 64
+"""For each shape. Reading where an array was made is slow."""
 
 Named = tuple[str, Any]
 
 
-def live_arrays(entries: Mapping[int, Entry], names: Mapping[str, Any]) -> list[LiveArray]:
+def live_arrays(census: ArrayCensus, names: Mapping[str, Any]) -> list[LiveArray]:
+    entries = census.entries
     search = _Search(entries)
     search.walk((name, value) for name, value in names.items() if not _HISTORY.fullmatch(name))
     if isinstance(outputs := names.get("Out"), dict):
         search.walk((f"Out[{number}]", value) for number, value in outputs.items())
     search.walk(_embedded_constants())
     search.walk(_last_traceback())
-    rows = []
+    rows, traced = [], Counter[str]()
     for entry in entries.values():
         if entry.size and (array := entry.reference()) is not None:
             shape, holder = describe.shape_text(array), search.found.get(entry)
-            for device in entry.devices:
-                name = describe.device_name(device)
-                rows.append(LiveArray(holder, shape, entry.size, name, entry.new))
+            traced[shape] += entry.new
+            made_by = _made_by(array) if entry.new and traced[shape] <= _LINES_FOUND else None
+            in_use = census.is_in_use(entry)
+            for name in map(describe.device_name, entry.devices):
+                row = LiveArray(holder, shape, entry.size, name, entry.new)
+                row.made_by, row.in_use = made_by, in_use
+                rows.append(row)
     return sorted(rows, key=lambda row: (-row.size_bytes, row.holder or "~", row.device))
 
 
@@ -70,7 +80,7 @@ class _Search:
         self._seen: dict[int, Any] = {}
 
     def walk(self, roots: Iterable[Named]) -> None:
-        """Breadth first, so that the shortest path wins, and closures after all else."""
+        """Breadth first, so that the shortest path wins. Closures and modules come last."""
         began = time.perf_counter()
         queue, functions = deque(roots if self._left else ()), deque[Named]()
         while self._left and (queue or functions):
@@ -86,8 +96,9 @@ class _Search:
                     self._left -= entry.size
                 continue
             with suppress(Exception):  # Such as a dict that another thread changes.
-                is_function = type(value).__name__ in ("function", "PjitFunction", "partial")
-                (functions if is_function else queue).extend(_children(path, value))
+                later = type(value).__name__ in ("function", "PjitFunction", "partial")
+                later |= issubclass(type(value), type | types.ModuleType)
+                (functions if later else queue).extend(_children(path, value))
 
 
 def _children(path: str, value: Any) -> Iterator[Named]:
@@ -104,6 +115,12 @@ def _children(path: str, value: Any) -> Iterator[Named]:
         for position, item in zip(range(_ITEMS_READ), value, strict=False):
             if not issubclass(type(item), _LEAVES):
                 yield f"{path}[{position}]", item
+    elif issubclass(kind, type | types.ModuleType):
+        if _is_users(value):
+            found = list(vars(value).items())
+            yield from ((f"{path}.{n}", item) for n, item in found if not _HISTORY.fullmatch(n))
+    elif kind.__name__ == "_lru_cache_wrapper":
+        yield f"{path} (cache)", gc.get_referents(value)
     elif kind is types.FunctionType:
         if not value.__code__.co_filename.startswith(JAX_SOURCE):
             for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
@@ -148,20 +165,20 @@ def _last_traceback() -> Iterator[Named]:
     traceback = getattr(sys, "last_traceback", None)
     while traceback is not None:
         frame = traceback.tb_frame
-        if frame.f_locals is not frame.f_globals:
-            for name, value in frame.f_locals.items():
+        if frame.f_code.co_name != "<module>":
+            for name, value in locals_of(frame).items():
                 yield f"{name} in {frame.f_code.co_name}() (the last traceback)", value
         traceback = traceback.tb_next
 
 
-def names_in(frame: types.FrameType) -> dict[str, Any]:
-    """A frame's variables, locals first."""
-    local = frame.f_locals
-    names = dict(local)
-    code = frame.f_code
-    if type(local) is dict and code.co_flags & 1:
-        # Before Python 3.13 a function's `f_locals` is a snapshot that the frame keeps, which
-        # would hold arrays after the user deletes them.
-        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
-            local.pop(name, None)
-    return names | {name: value for name, value in frame.f_globals.items() if name not in names}
+def _is_users(value: Any) -> bool:
+    """Whether a module, or the module of a class, is one of the user's own files."""
+    module = sys.modules.get(value.__module__) if isinstance(value, type) else value
+    names = vars(module) if type(module) is types.ModuleType else {}
+    return names.get("__name__") == "__main__" or origin(names.get("__file__") or "") == USER
+
+
+def _made_by(array: Any) -> SourceLine | None:
+    frames = array.traceback.frames if array.traceback else ()
+    file, line = user_line((each.file_name, each.line_num) for each in frames)
+    return SourceLine(file, line) if file and line else None

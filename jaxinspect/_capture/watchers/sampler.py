@@ -35,8 +35,13 @@ _BY_FUNCTION = {
     "wait": ("block_until_ready", "effects_barrier"),
     "compile": ("lower_sharding_computation", "from_hlo"),
 }
-_BOOKKEEPING = ("__enter__", "start", "_ended", "_count", "_identify", "finish", "__exit__")
+_BOOKKEEPING = frozenset(
+    {"__enter__", "start", "finish", "__exit__", "_ended", "_count", "_identify", "_meet"}
+    | {"before_python_call", "_after_python_call", "_check", "_kept", "_exit_status"}
+)
 """Functions of ours under which none of the user's work runs."""
+_SHOWING = re.compile(r"/IPython/core/(ultratb\.py|displayhook\.py|\w+\.py:_format_exception)")
+"""What prints a cell's traceback or its last expression, before the cell is said to have ended."""
 _WAITING_CALL = re.compile(r"\.block_until_ready\(\)$")
 _FETCHING_CALL = re.compile(r"^(np|numpy)\.(as)?array\(")
 
@@ -78,7 +83,7 @@ class _Sample(NamedTuple):
 def _mark(file: str, function: str) -> int:
     if not file.startswith(JAX_SOURCE):
         ours = function in _BOOKKEEPING and file.startswith(OUR_SOURCE)
-        return _KINDS.index("ours") if ours else 0
+        return _KINDS.index("ours") if ours or _SHOWING.search(f"{file}:{function}".replace("\\", "/")) else 0
     if function.startswith("trace_to_") and "jaxpr" in function:
         return _KINDS.index("trace")
     kinds = (kind for kind, functions in _BY_FUNCTION.items() if function in functions)
@@ -163,7 +168,7 @@ class Sampler:
 
     def end(self) -> None:
         """The user's code is over. What their thread does from now on is our work."""
-        self._ended = time.perf_counter()
+        self._ended = min(self._ended, time.perf_counter())
 
     def _fold(self) -> None:
         for sample, start, end in self._stretches:
@@ -172,7 +177,7 @@ class Sampler:
         self._stretches.clear()
 
     def spans(self, sites: CallSites) -> list[HostSpan]:
-        """The last sample also stands for the time up to the end."""
+        """Those of the kind `ours` too. The last sample also stands for the time up to the end."""
         stretches = self._stretches.copy()
         if stretches:
             stretches[-1] = (*stretches[-1][:2], self._ended)
@@ -182,7 +187,22 @@ class Sampler:
             spans[-1].count = count
         for sample, start, end in stretches:
             spans.append(_span(sample, (start - self._began) * 1e6, end - start, sites))
-        return [span for span in spans if span.kind != "ours"]
+        return spans
+
+    def codes(self) -> set[CodeType]:
+        """The code that was seen running."""
+        samples = [*self._totals, *(sample for sample, _, _ in self._stretches)]
+        return {frame.code for sample in samples for frame in sample.frames}
+
+    def standing_since(self, frame: FrameType) -> float | None:
+        """Since when the thread has been in the call that this frame of ours is now ending."""
+        outer = _read(frame).frames
+
+        def in_the_call(stretch: tuple[_Sample, float, float]) -> bool:
+            return stretch[0].frames == outer and stretch[0].kind in ("python", "dispatch", "ours")
+
+        standing = itertools.takewhile(in_the_call, reversed(self._stretches))
+        return min((start for _, start, _ in standing), default=None)
 
 
 def _span(sample: _Sample, start_us: float | None, seconds: float, sites: CallSites) -> HostSpan:

@@ -2,8 +2,7 @@
 
 import functools
 import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -21,6 +20,7 @@ from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.patches import Patches
 from jaxinspect._capture.watchers import barrier
 from jaxinspect._capture.watchers.growth import Growth, return_freed_memory
+from jaxinspect._capture.watchers.stopwatch import Stopwatch
 from jaxinspect._formats.saved.redact import without_modules
 from jaxinspect._formats.trace.xspace import read_xspace
 from jaxinspect._model.trace import EmbeddedModule, RawTrace
@@ -36,27 +36,43 @@ _CATALOGUED = ("cpu", "gpu")
 
 
 class Tracer:
-    def __init__(self, notes: Notes) -> None:
+    def __init__(self, notes: Notes, now_us: Callable[[], float] = lambda: 0.0) -> None:
         self.traces: list[RawTrace] = []
         self.modules: dict[tuple[int, str], EmbeddedModule] = {}
         """Those that the traces embedded, each once."""
         self.complete = True
         """Everything that ran is in the traces."""
+        self.from_us: float | None = None
+        self.until_us = 0.0
+        """When the first session began, and when the last one ended."""
+        self.stopwatch = Stopwatch(now_us)
         self.check_wanted = False
         self._notes = notes
         self._session: Any = None
-        self._wanted = self._embeds = False
+        self._wanted = self._embeds = self._stopping = False
         self._lock = threading.RLock()
         self._growth = Growth()
-        self._began = time.perf_counter()
+        self._now_us = now_us
+        self._stopped: list[Any] = []
         self._open: Any = None
 
     @property
     def running(self) -> bool:
-        return self._session is not None
+        return self._session is not None and not self._stopping
+
+    @property
+    def ended(self) -> bool:
+        """It has had to stop, or is stopping, while the code goes on."""
+        return not self.complete or (self._stopping and self._session is not None)
+
+    def held_bytes(self) -> int:
+        """About what the traces take in this process, once any that is being stopped has been."""
+        with self._lock:
+            return sum(len(each.data) for each in self.traces) + self._growth.bytes * self.running
 
     def install(self, patches: Patches) -> None:
         patches.on_undo(self._discard)
+        patches.on_undo(self.stopwatch.stop)
         slot = profiler_session_slot()
         self._open = getattr(*slot)
         patches.wrap(slot, self._wrap_session)
@@ -69,8 +85,10 @@ class Tracer:
     def resume(self, *, wait: bool = True) -> None:
         if not self._wanted or self.running or not (up := clients()):
             return
-        self._wanted = False
         with self._lock, self._notes.attempt("There are no times"):
+            if not self._wanted:  # Another thread was first.
+                return
+            self._wanted = False
             if profiler_is_busy():
                 self._notes.add(
                     "There are no times: another profiler is running, and XLA allows one at a "
@@ -85,20 +103,33 @@ class Tracer:
             options.enable_hlo_proto = self._embeds
             self._growth, self.check_wanted = Growth(), False
             with without_tensorflow_hook():
-                self._session = self._open(options)
+                self._session, self._stopping = self._open(options), False
+            self.from_us = self._now_us() if self.from_us is None else self.from_us
 
     def stop(self) -> None:
-        with self._lock:
-            session, self._session, self._wanted = self._session, None, False
-            if session is not None:
-                with self._notes.attempt("There are no times"), without_tensorflow_hook():
-                    self._keep(bytes(session.stop()))
+        """After an interrupt it can be called again, and nothing is lost."""
+        with self._lock, self._notes.attempt("There are no times"), without_tensorflow_hook():
+            self._wanted = False
+            if (session := self._session) is not None:
+                self.until_us, self._stopping = self._now_us(), True
+                try:
+                    # An interrupt that comes during these seconds is raised at the next bytecode.
+                    # With `map`, there is none between the call and the keeping of its result.
+                    self._stopped.extend(map(type(session).stop, [session] * (not self._stopped)))
+                except Exception:
+                    self._session = None
+                    raise
+                self._session = None
+            if self._stopped:
+                self._keep(bytes(self._stopped[0]))
+                self._stopped.clear()
 
     def _keep(self, data: bytes) -> None:
         if self._embeds:
             self.modules |= {(m.program_id, m.name): m for m in read_xspace(data).modules()}
             data = without_modules(data)
-        self.traces.append(RawTrace("xspace", data))
+        if not self.traces or self.traces[-1].source != data:
+            self.traces.append(RawTrace("xspace", data))
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -123,7 +154,9 @@ class Tracer:
     def _wrap_session(self, original: Any) -> Any:
         @functools.wraps(original, updated=())
         def open_session(*args: Any, **kwargs: Any) -> Any:
-            if self.running or self._wanted:
+            with self._lock:  # A session that is being stopped still keeps others out.
+                busy = self.running or self._wanted
+            if busy:
                 barrier.wait_for_devices()
                 self.stop()
                 self._end_early("The code started a profiler of its own", "")
@@ -133,20 +166,25 @@ class Tracer:
 
     def _end_early(self, cause: str, remedy: str) -> None:
         self.complete = False
-        elapsed = _units.duration((time.perf_counter() - self._began) * 1e6)
+        elapsed = _units.duration(self.until_us - (self.from_us or 0.0))
         self._notes.add(
             f"{cause}, so times and call counts cover only the first {elapsed}.{remedy}"
         )
 
     def watch(self) -> None:
         """Called regularly from another thread, so that it also sees inside one long call."""
-        with self._lock:
-            if not self.running:
-                return
+        if self.running:
             self._growth.update(log.last_active)
             self.check_wanted = self._growth.bytes >= CHECK_BYTES
             if self._growth.bytes >= CHECK_BYTES * 4 // 3:
-                self._measure(between_calls=barrier.devices_are_idle())
+                self._growth.bytes = 0
+                # Stopping takes seconds, in which the calling thread has to go on sampling.
+                threading.Thread(target=self._check_now, name="jaxinspect", daemon=True).start()
+
+    def _check_now(self) -> None:
+        with self._notes.attempt("The trace may have outgrown its budget"), self._lock:
+            if self.running:
+                self._measure(between_calls=not self.stopwatch.cut())
 
     def check_between_calls(self) -> None:
         """With the devices idle, nothing is lost from one session to the next."""
@@ -166,9 +204,12 @@ class Tracer:
             self._end_early(cause, " Choose another part with --steps, or capture(steps=...).")
             return
         if not between_calls:
-            self._notes.add(
-                "The trace was restarted to measure its size. Ops that were running at that "
-                "moment are missing, and a call that spans the restart counts as two."
-            )
+            self.note_restart()
         self._wanted = True
         self.resume(wait=False)
+
+    def note_restart(self) -> None:
+        self._notes.add(
+            "The trace was restarted to measure its size. Ops that were running at that moment "
+            "are missing, and a call that spans the restart counts as two."
+        )

@@ -71,6 +71,6 @@ def slow_lines(analysis: Analysis) -> list[Activity]:
     total = sum(row["time_us"] for row in rows)
     if analysis.recording.disturbed:
         return []
-    if total < max(_NOTABLE_US, _NOTABLE_SHARE * (analysis.recording.wall_us or 0)):
+    if total < max(_NOTABLE_US, _NOTABLE_SHARE * (analysis.summary.wall_us or 0)):
         return []
     return [row for row in rows[:_LISTED] if row["time_us"] > total / 20]

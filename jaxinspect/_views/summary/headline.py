@@ -15,6 +15,15 @@ from jaxinspect._units import counted, duration, flops, percent, size
 from jaxinspect._views.chunks.python_time_data import slow_lines
 from jaxinspect._views.summary.cells import place, shorten
 
+_SHARES = {
+    "trace": "tracing",
+    "lower": "lowering",
+    "compile": "compiling",
+    "run": "running",
+    "untraced": "running and Python",
+    "python": "Python",
+}
+
 
 def main_program(analysis: Analysis) -> ProgramRow | None:
     """The one to open on: that which failed, was compiled for a target, or took the longest."""
@@ -33,20 +42,11 @@ def main_program(analysis: Analysis) -> ProgramRow | None:
 
 
 def wall_split(analysis: Analysis) -> list[tuple[str, float]]:
-    summary = analysis.summary
-    if analysis.recording.wall_us is None or not summary.wall_us:
-        return []
-    parts = {
-        "tracing": summary.trace_us,
-        "lowering": summary.lower_us,
-        "compiling": summary.compile_us,
-        "running": summary.run_us,
-    }
-    known = [(label, time) for label, time in parts.items() if time]
-    rest = max(0.0, summary.wall_us - sum(time for _, time in known))
-    if any(program.record.target for program in analysis.programs):
-        return [*known, ("the target's compiler and Python", rest)]
-    return [*known, ("running and Python" if summary.run_us is None else "Python", rest)]
+    """The shares of a live capture's wall time, each under its label."""
+    shares, labels = analysis.summary.shares_us, dict(_SHARES)
+    if analysis.recording.host_spans is None and any(e.record.target for e in analysis.programs):
+        labels["untraced"] = "the target's compiler and Python"
+    return [(label, shares[owner]) for owner, label in labels.items() if owner in shares]
 
 
 def verdicts(analysis: Analysis) -> list[str]:
