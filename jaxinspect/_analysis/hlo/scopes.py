@@ -5,6 +5,8 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Phase = Literal["forward", "backward"]
+Path = tuple[str, ...]
+"""Names, from the outermost inwards."""
 
 _TOKEN = re.compile(r"(\w*)\(|\)|/|[^()/]+")
 _TRANSFORMS = frozenset({"jvp", "transpose", "vmap", "pmap", "remat", "shard_map", "shmap"})
@@ -18,7 +20,7 @@ _MACHINERY = re.compile(
 
 
 class Scope(NamedTuple):
-    path: tuple[str, ...]
+    path: Path
     phase: Phase | None
 
 
@@ -63,7 +65,7 @@ def _scope(stack: str) -> Scope:
     return Scope(_without_echo(names), "backward" if "transpose" in seen else phase)
 
 
-def _without_echo(names: list[str]) -> tuple[str, ...]:
+def _without_echo(names: list[str]) -> Path:
     """The backward pass of a checkpoint or a custom derivative repeats the scopes around it."""
     for length in range(min(len(names) // 2, 32), 0, -1):
         if names[:length] == names[length : 2 * length]:
