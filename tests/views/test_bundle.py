@@ -18,7 +18,7 @@ import pytest
 import traitlets
 
 import jaxinspect
-from jaxinspect._views.chunks import index, report_data
+from jaxinspect._views.chunks import index
 from jaxinspect._views.notebook import bundle, registry
 
 CELL = """%%lower
@@ -97,19 +97,6 @@ def test_terminal_ipython_shows_text(tmp_path):
     assert "Hottest lines" in result.stdout
     assert "return jnp.tanh(x @ x)" in result.stdout
     assert max(map(len, result.stdout.splitlines())) <= 100
-
-
-def test_a_chunk_that_fails_leaves_the_others(report, read, monkeypatch):
-    monkeypatch.setattr(report_data, "step_summary", lambda rows: 1 / 0)
-    assert "ZeroDivisionError" in read(report, "report")["$error"]
-    assert read(report, "table/ops")["rows"]["op"]
-
-
-@pytest.mark.parametrize(
-    "name", ["", "graph", "graph/9", "graph/-1", "graph/0/0", "pass/0/0", "../x"]
-)
-def test_unknown_chunks(report, name):
-    assert index.chunk(report._subject, name) is None
 
 
 def test_the_kernel_serves_only_recent_reports_and_those_the_user_holds(report, monkeypatch):

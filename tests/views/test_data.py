@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from views.reading import read, rows_of
 
 from jaxinspect._analysis.hlo.scopes import scope_of
 from jaxinspect._views.chunks.text_diffs import patch
@@ -13,15 +14,7 @@ from jaxinspect._views.summary.static_html import table_html
 from jaxinspect._views.summary.text import table_text
 
 
-def rows_of(columns):
-    plain = {
-        key: values if isinstance(values, list) else [values["values"][c] for c in values["codes"]]
-        for key, values in columns.items()
-    }
-    return [dict(zip(plain, row, strict=True)) for row in zip(*plain.values(), strict=True)]
-
-
-def test_buffers_add_up_to_the_live_bytes(report, read):
+def test_buffers_add_up_to_the_live_bytes(report):
     memory = read(report, "memory/0")
     live = np.zeros(len(rows_of(memory["steps"])), int)
     for buffer in rows_of(memory["buffers"]):
@@ -29,7 +22,7 @@ def test_buffers_add_up_to_the_live_bytes(report, read):
     assert live.tolist() == list(report.program("step").live_bytes)
 
 
-def test_the_graph_has_the_operands_of_the_text(report, read):
+def test_the_graph_has_the_operands_of_the_text(report):
     rows, text = rows_of(read(report, "graph/0")["rows"]), report.program("step").hlo
     assert len(rows) >= 3
     for at, row in enumerate(rows):
@@ -39,7 +32,7 @@ def test_the_graph_has_the_operands_of_the_text(report, read):
         )
 
 
-def test_the_timeline_is_sorted_and_holds_each_ops_time(report, read):
+def test_the_timeline_is_sorted_and_holds_each_ops_time(report):
     timeline = read(report, "timeline")
     ends = np.cumsum([lane["count"] for lane in timeline["lanes"]])
     assert all((np.diff(starts) >= 0).all() for starts in np.split(timeline["start"], ends))
@@ -51,7 +44,7 @@ def test_the_timeline_is_sorted_and_holds_each_ops_time(report, read):
 
 
 @pytest.mark.parametrize("stage", ["jaxpr", "stablehlo", "hlo"])
-def test_ir_lines_lead_to_the_source(report, read, stage):
+def test_ir_lines_lead_to_the_source(report, stage):
     source = {row["line"]: row["source"] for row in report.lines}
     products = [
         row

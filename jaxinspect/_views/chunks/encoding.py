@@ -11,8 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from jaxinspect._analysis.tables.row import Row
-
 Value = dict[str, Any]
 Columns = dict[str, Any]
 
@@ -34,6 +32,12 @@ def encode(value: Mapping[str, Any], *, lasting: bool = False) -> bytes:
     if entries:
         plain["$arrays"] = entries
     return zlib.compress(b"".join([_json(plain), b"\0", *arrays]), 6 if lasting else 1)
+
+
+def decode(data: bytes) -> Value:
+    """A chunk without arrays. Encoding it again keeps its `$files`."""
+    value: Value = json.loads(zlib.decompress(data).removesuffix(b"\0"))
+    return value
 
 
 class Template:
@@ -92,7 +96,7 @@ def _finite(item: Any) -> Any:
     return None if isinstance(item, float) and not math.isfinite(item) else item
 
 
-def columns(rows: Sequence[Row]) -> Columns:
+def columns(rows: Sequence[Mapping[str, Any]]) -> Columns:
     """A table as one list a column. Values must be hashable: tuples, not lists."""
     return {key: column([row.get(key) for row in rows]) for key in (rows[0] if rows else ())}
 
@@ -105,3 +109,26 @@ def column(values: list[Any]) -> Any:
     distinct: dict[Any, int] = {}
     codes = [distinct.setdefault(each, len(distinct)) for each in values]
     return {"values": list(distinct), "codes": codes} if 2 * len(distinct) < len(codes) else values
+
+
+def rows_of(table: Columns) -> list[dict[str, Any]]:
+    """The inverse of `columns`."""
+    values = (_values(each) for each in table.values())
+    return [dict(zip(table, row, strict=True)) for row in zip(*values, strict=True)]
+
+
+def _values(stored: Any) -> list[Any]:
+    return stored if isinstance(stored, list) else [stored["values"][at] for at in stored["codes"]]
+
+
+def take(table: Columns, positions: Sequence[int]) -> Columns:
+    """The table of some of its rows."""
+    return {key: _taken(stored, positions) for key, stored in table.items()}
+
+
+def _taken(stored: Any, positions: Sequence[int]) -> Any:
+    if isinstance(stored, list):
+        return [stored[at] for at in positions]
+    used: dict[int, int] = {}
+    codes = [used.setdefault(stored["codes"][at], len(used)) for at in positions]
+    return {"values": [stored["values"][code] for code in used], "codes": codes}

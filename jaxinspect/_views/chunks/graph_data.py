@@ -1,80 +1,76 @@
-"""Instructions with their origins, for the Graph view, the flame graph and the side panel."""
+"""Instructions with their origins, and the critical path: the Graph view's data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
+from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.context import Label
 from jaxinspect._analysis.hlo import op_descriptions
-from jaxinspect._analysis.hlo.attribution import CONTROL_FLOW, Attribution
-from jaxinspect._analysis.hlo.scopes import in_named_scope, scope_of
+from jaxinspect._analysis.hlo.attribution import CONTROL_FLOW, Attribution, unfused_computations
+from jaxinspect._analysis.hlo.critical_path import critical_path
+from jaxinspect._analysis.hlo.dataflow import DataFlow, is_plumbing
+from jaxinspect._analysis.hlo.layers import Layers
+from jaxinspect._analysis.hlo.origins import Origins, Stack
+from jaxinspect._analysis.hlo.outline import Outline
 from jaxinspect._analysis.hlo.static import Static
+from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.tables.programs import arguments_of, static_argument_rows
-from jaxinspect._analysis.tables.row import Row
-from jaxinspect._model.frames import USER, call_stack, origin
-from jaxinspect._model.hlo import Computation, Frame, Instruction, Module
+from jaxinspect._model.hlo import Computation, Instruction, Module
 from jaxinspect._views.chunks.encoding import Value, columns
 from jaxinspect._views.summary.cells import shorten
 
 _OPENABLE = CONTROL_FLOW | {"fusion"}
 _LONGEST_SHAPE = 200
+_LARGEST_FLAT_FUSION = 40
+"""The viewer draws a fusion of up to this many instructions without groups."""
 
-Stack = tuple[tuple[str, int, str, bool], ...]
+Group = tuple[tuple[str, str | None], ...]
+"""The groups around an instruction: each one's name, and the layer that it is a copy of."""
 
 
-class _Origins:
-    def __init__(self, attribution: Attribution, label: Label) -> None:
-        self._attribution, self._label = attribution, label
-        self._frames: dict[Frame | None, Row] = {}
-
-    def of(self, instruction: Instruction) -> Row:
-        witness = self._attribution.witness(instruction) or instruction
-        if witness.frame not in self._frames:
-            own = self._attribution.own_frame(witness)
-            self._frames[witness.frame] = {
-                "file": self._label(own.file) if own else None,
-                "line": own.line if own else None,
-                "stack": self._stack(witness.frame),
-            }
-        named = instruction if "/" in instruction.op_name else witness
-        scope = scope_of(named.op_name)
-        scoped = {"scope": scope.path, "phase": scope.phase, "named": in_named_scope(named.op_name)}
-        return self._frames[witness.frame] | scoped
-
-    def _stack(self, frame: Frame | None) -> Stack:
-        """The user's frames, and the innermost one. Around a loop, JAX lists the stack twice."""
-        frames = call_stack(frame)
-        kept: list[tuple[str, int, str, bool]] = []
-        for each in frames:
-            if (user := origin(each.file) == USER) or each is frames[-1]:
-                entry = (self._label(each.file), each.line, each.function, user)
-                if entry in kept:
-                    del kept[kept.index(entry) :]
-                kept.append(entry)
-        return tuple(kept)
+def _labelled(label: Label) -> Callable[[Stack], Stack]:
+    return cache(lambda stack: tuple(call._replace(file=label(call.file)) for call in stack))
 
 
 def origins(static: Static, label: Label) -> Value:
-    found = _Origins(static.attribution, label)
+    found, labelled = Origins(static.attribution), _labelled(label)
     rows = []
     for op in static.ops:
-        shares = static.line_shares(op)
+        shares, frame, scope = static.line_shares(op), found.line(op), found.scope(op)
         split = tuple((label(at[0]), at[1], round(share, 5)) for at, share in shares.items() if at)
-        row = found.of(op)
-        own = len(split) == 1 and split[0][:2] == (row.pop("file"), row.pop("line"))
-        kept = {key: row[key] for key in ("stack", "scope", "phase")}
-        rows.append({"op": op.name, **kept, "shares": () if own else split})
+        own = frame and len(split) == 1 and (frame.file, frame.line) in shares
+        rows.append(
+            {
+                "op": op.name,
+                "stack": labelled(found.stack(op)),
+                "scope": scope.path,
+                "phase": scope.phase,
+                "shares": () if own else split,
+            }
+        )
     return {"rows": columns(rows)}
+
+
+def critical(analysis: Analysis, program: Program) -> Value:
+    times_us = {name: time.time_us for name, time in analysis.timing.op_times(program).items()}
+    path = critical_path(program.static, times_us)
+    return {
+        "ops": [op.name for op in path.ops],
+        "time_us": round(path.time_us, 4),
+        "nested": [op.name for op in path.nested],
+    }
 
 
 def optimized(static: Static, label: Label) -> Value:
     assert static.module is not None
-    return _module(static, static.module, _Origins(static.attribution, label))
+    return _module(static, static.module, static.attribution, label)
 
 
 def unoptimized(static: Static, label: Label) -> Value:
     module = static.unoptimized
     if module is None:
         return {"$error": "The unoptimized module could not be read."}
-    return _module(static, module, _Origins(Attribution(module), label))
+    return _module(static, module, Attribution(module), label)
 
 
 def _reachable(module: Module) -> Iterator[Computation]:
@@ -94,40 +90,60 @@ def _is_filler(op: Instruction) -> bool:
     return op.opcode == "broadcast" and all(each.opcode == "constant" for each in op.operands)
 
 
-def _module(static: Static, module: Module, found: _Origins) -> Value:
+def _groups(flow: DataFlow, computation: Computation, found: Origins) -> dict[Instruction, Group]:
+    outline = Outline(flow, found)
+    paths = {op: outline.path(op) for op in computation.instructions}
+    layers = Layers(paths[op] for op in flow.ops)
+    groups = {
+        path: tuple((level.name, level.layer) for level in layers.levels(path))
+        for path in set(paths.values())
+    }
+    return {op: groups[path] for op, path in paths.items()}
+
+
+def _module(static: Static, module: Module, attribution: Attribution, label: Label) -> Value:
     computations = {each: number for number, each in enumerate(_reachable(module))}
     instructions = [op for computation in computations for op in computation.instructions]
     index = {op: position for position, op in enumerate(instructions)}
     paths, roles = _arguments(static, module)
+    found, labelled = Origins(attribution, arguments=paths), _labelled(label)
     own = set(static.unfused)
-    rows = []
-    for computation, number in computations.items():
-        for op in computation.instructions:
-            shape, called = op.shape, op.called if op.opcode in _OPENABLE else ()
-            rows.append(
-                {
-                    "name": op.name,
-                    "opcode": op.opcode,
-                    "kind": "plumbing"
-                    if _is_filler(op) and op not in own
-                    else op_descriptions.kind(op),
-                    "shape": shorten(shape.text(), _LONGEST_SHAPE),
-                    "layout": shape.layout.text() if shape.layout else "",
-                    "bytes": shape.size_bytes,
-                    "computation": number,
-                    "operands": tuple(index[op] - index[each] for each in op.operands),
-                    "control": tuple(index[op] - index[each] for each in op.control_predecessors),
-                    "called": tuple(computations[each] for each in called),
-                    "element": op.attributes.get("tuple_index"),
-                    "title": paths.get(op) or op_descriptions.title(op),
-                    "words": op_descriptions.sentence(op),
-                    "sharding": op.attributes.get("sharding"),
-                    "role": roles.get(op),
-                    **found.of(op),
-                }
-            )
-            if op in paths:
-                rows[-1] |= {"file": None, "line": None, "stack": (), "scope": (), "phase": None}
+    plumbing = {op for op in instructions if is_plumbing(op) or (_is_filler(op) and op not in own)}
+    unfused = set(unfused_computations(module))
+    groups: dict[Instruction, Group] = {}
+    for computation in computations:
+        if computation in unfused or len(computation.instructions) > _LARGEST_FLAT_FUSION:
+            groups |= _groups(DataFlow(computation, plumbing.__contains__), computation, found)
+
+    def row(op: Instruction, computation: int) -> Value:
+        shape, called = op.shape, op.called if op.opcode in _OPENABLE else ()
+        frame, scope = found.line(op), found.scope(op)
+        return {
+            "name": op.name,
+            "opcode": op.opcode,
+            "kind": "plumbing" if op in plumbing else op_descriptions.kind(op),
+            "shape": shorten(shape.text(), _LONGEST_SHAPE),
+            "layout": shape.layout.text() if shape.layout else "",
+            "bytes": shape.size_bytes,
+            "computation": computation,
+            "operands": tuple(index[op] - index[each] for each in op.operands),
+            "control": tuple(index[op] - index[each] for each in op.control_predecessors),
+            "called": tuple(computations[each] for each in called),
+            "element": op.attributes.get("tuple_index"),
+            "title": paths.get(op) or op_descriptions.title(op),
+            "words": op_descriptions.sentence(op),
+            "sharding": op.attributes.get("sharding"),
+            "role": roles.get(op),
+            "file": label(frame.file) if frame else None,
+            "line": frame.line if frame else None,
+            "stack": labelled(found.stack(op)),
+            "scope": scope.path,
+            "phase": scope.phase,
+            "named": found.in_named_scope(op),  # For the viewer of release 0.1.
+            "group": groups.get(op, ()),
+        }
+
+    rows = [row(op, number) for each, number in computations.items() for op in each.instructions]
     return {"rows": columns(rows), "entry": 0}
 
 

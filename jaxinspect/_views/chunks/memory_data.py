@@ -1,19 +1,18 @@
 """The Memory view's data."""
 
-import re
 from itertools import accumulate
 
 from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.context import Label
 from jaxinspect._analysis.hlo.attribution import PLUMBING
+from jaxinspect._analysis.hlo.layers import Layers
+from jaxinspect._analysis.hlo.origins import op_scopes
 from jaxinspect._analysis.hlo.scopes import scope_of
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.memory.peak import Memory
 from jaxinspect._analysis.memory.tables import buffer_line
 from jaxinspect._views.chunks.encoding import Value, columns
 from jaxinspect._views.summary.cells import shorten
-
-_LAYER_NUMBER = re.compile(r"(?<=[_.])\d+$")
 
 
 def memory(static: Static, label: Label) -> Value:
@@ -22,6 +21,7 @@ def memory(static: Static, label: Label) -> Value:
     assert found is not None
     bases = _bases(found)
     peak_step = found.peak_step
+    layers = Layers(scope.path for scope in static.remember(op_scopes).values())
     rows = []
     for position, start, end in found.segments.tolist():
         buffer = found.buffers[position]
@@ -43,7 +43,7 @@ def memory(static: Static, label: Label) -> Value:
                 "address": None if base is None else base + buffer.offset,
                 "path": buffer.path,
                 "scope": "/".join(scope) or None,
-                "family": "/".join(_LAYER_NUMBER.sub("*", name) for name in scope) or None,
+                "family": "/".join(layers.folded(scope)) or None,
                 "last_use": buffer.last_use.name if buffer.last_use else None,
                 "file": file and label(file),
                 "line": line,

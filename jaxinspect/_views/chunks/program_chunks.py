@@ -1,102 +1,149 @@
-"""The chunks of one program. They are the same in every capture, so each is encoded once."""
+"""The chunks of one program. Each is named by its part and the program's index: `graph/0`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
+from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.context import Label
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.programs import static_argument_rows
-from jaxinspect._analysis.tables.row import Row
-from jaxinspect._views.chunks import compile_data, graph_data, listings, memory_data
-from jaxinspect._views.chunks.encoding import Template, Value, columns
+from jaxinspect._views.chunks import compile_data, graph_data, listings, lowering_data, memory_data
+from jaxinspect._views.chunks.chunk import Chunk, Priority
+from jaxinspect._views.chunks.cutting import Cut, most
+from jaxinspect._views.chunks.encoding import Template, Value, encode
 
 
-def _lowering(static: Static, label: Label) -> Value:
-    code, stats = static.code, static.memory or static.code.memory
-    arguments = static.remember(static_argument_rows)
-    donors = {row["aliased_to"]: row["path"] for row in arguments if row["aliased_to"]}
+@dataclass(frozen=True)
+class Part:
+    """Declares a `Chunk` for each program in which it is `present`."""
 
-    def site(file: str | None, line: int | None) -> Row:
-        return {"file": file and label(file), "line": line}
-
-    def fate(row: Row) -> str | None:
-        if row["aliased_to"]:
-            return f"donated to {row['aliased_to']}"
-        if not row["used"]:
-            return "unused, so not passed"
-        return "donated, but not reused" if row["donated"] and static.module else None
-
-    results = [
-        {
-            "path": each.path,
-            "shape": each.shape,
-            "size_bytes": each.size_bytes,
-            "sharding": each.sharding,
-            "fate": f"reuses {donors[each.path]}" if each.path in donors else None,
-        }
-        for each in code.results
-    ]
-    constants = [
-        {"shape": each.shape, "size_bytes": each.size_bytes, **site(each.file, each.line)}
-        for each in sorted(code.constants, key=lambda each: -each.size_bytes)
-    ]
-    sums = ("argument", "output", "temp", "alias")
-    return {
-        "defined": site(None, None) if code.eager else site(code.file, code.line),
-        "arguments": columns([row | {"fate": fate(row)} for row in arguments]),
-        "results": columns(results),
-        "constants": columns(constants),
-        "effects": code.effects,
-        "memory": {name: getattr(stats, f"{name}_bytes") for name in sums} if stats else None,
-    }
+    name: str
+    build: Callable[[Analysis, Program], Value | bytes]
+    priority: Priority
+    cut: Cut | None
+    present: Callable[[Program], object]
+    least_bytes_an_instruction: int = 0
 
 
-STATIC_PARTS: dict[str, Callable[[Static, Label], Value]] = {
-    "lowering": _lowering,
-    "origins": graph_data.origins,
-    "graph": graph_data.optimized,
-    "unoptimized": graph_data.unoptimized,
-    "memory": memory_data.memory,
-    "sizes": compile_data.sizes,
-    "hlo": listings.hlo,
-    "stablehlo": listings.stablehlo,
-    "jaxpr": listings.jaxpr,
-}
+def _once(build: Callable[[Static, Label], Value]) -> Callable[[Analysis, Program], bytes]:
+    """For a part that is the same in every capture. It is encoded once for each executable."""
+
+    def template(static: Static) -> Template:
+        return Template(partial(build, static))
+
+    return lambda analysis, program: program.static.remember(template).encode(analysis.label)
+
+
+def _is_optimized(program: Program) -> bool:
+    return program.static.module is not None
+
+
+def _has_unoptimized(program: Program) -> bool:
+    return bool(program.code.unoptimized_proto or program.code.unoptimized_text)
+
+
+_FIRST_LINES = Cut("first", {"rows": "lines of IR"})
+FIRST_CHANGES = Cut("first", {"lines": "lines of changes"})
+
+PARTS = (
+    Part(
+        "lowering",
+        _once(lowering_data.lowering),
+        Priority.OVERVIEW,
+        Cut("largest", {"arguments": "arguments", "results": "results"}, most("size_bytes")),
+        present=lambda program: True,
+    ),
+    Part(
+        "origins",
+        _once(graph_data.origins),
+        Priority.OPS,
+        Cut("first", {"rows": "ops' call stacks"}),
+        present=lambda program: _is_optimized(program) and program.code.check_lines != "eager",
+    ),
+    Part(
+        "memory",
+        _once(memory_data.memory),
+        Priority.MEMORY,
+        Cut("largest", {"buffers": "buffers"}),
+        present=lambda program: program.static.memory is not None,
+    ),
+    Part(
+        "graph",
+        _once(graph_data.optimized),
+        Priority.GRAPH,
+        cut=None,
+        present=_is_optimized,
+        least_bytes_an_instruction=12,
+    ),
+    Part("critical", graph_data.critical, Priority.GRAPH, cut=None, present=_is_optimized),
+    Part(
+        "unoptimized",
+        _once(graph_data.unoptimized),
+        Priority.LAST,
+        cut=None,
+        present=lambda each: _is_optimized(each) and _has_unoptimized(each) and not each.code.eager,
+        least_bytes_an_instruction=12,
+    ),
+    Part(
+        "sizes",
+        _once(compile_data.sizes),
+        Priority.COMPILE,
+        Cut("top", {"rows": "lines"}),
+        present=lambda each: (
+            (_is_optimized(each) or _has_unoptimized(each)) and not each.code.eager
+        ),
+    ),
+    Part(
+        "passes",
+        compile_data.passes,
+        Priority.COMPILE,
+        cut=None,
+        present=lambda program: program.record.passes,
+    ),
+    Part(
+        "history", compile_data.history, Priority.COMPILE, cut=None, present=compile_data.with_diffs
+    ),
+    Part(
+        "hlo",
+        _once(listings.hlo),
+        Priority.IR,
+        _FIRST_LINES,
+        present=lambda program: _is_optimized(program) or program.code.hlo_text,
+    ),
+    Part(
+        "stablehlo",
+        _once(listings.stablehlo),
+        Priority.IR,
+        _FIRST_LINES,
+        present=lambda program: program.code.stablehlo,
+    ),
+    Part(
+        "jaxpr",
+        _once(listings.jaxpr),
+        Priority.IR,
+        _FIRST_LINES,
+        present=lambda program: program.code.jaxpr,
+    ),
+)
 
 
 def parts_of(program: Program) -> list[str]:
-    code, static = program.code, program.static
-    optimized = static.module is not None
-    unoptimized = bool(code.unoptimized_proto or code.unoptimized_text)
-    present = {
-        "lowering": True,
-        "origins": optimized and code.check_lines != "eager",
-        "graph": optimized,
-        "unoptimized": optimized and unoptimized and not code.eager,
-        "memory": static.memory is not None,
-        "sizes": (optimized or unoptimized) and not code.eager,
-        "hlo": optimized or bool(code.hlo_text),
-        "stablehlo": bool(code.stablehlo),
-        "jaxpr": bool(code.jaxpr),
-        "passes": bool(program.record.passes),
-        "history": bool(compile_data.with_diffs(program)),
-    }
-    return [part for part, found in present.items() if found]
+    return [part.name for part in PARTS if part.present(program)]
 
 
-def smallest_size(static: Static, part: str) -> int:
-    """A low estimate, by which work is saved on what could not fit into a notebook anyway."""
-    per_instruction = {"graph": 12, "unoptimized": 12, "hlo": 12, "stablehlo": 6, "jaxpr": 4}
-    return len(static.by_name) * per_instruction.get(part, 0)
+def program_chunks(analysis: Analysis, programs: list[Program]) -> Iterator[Chunk]:
+    """Part by part, and then the diff of each of XLA's passes: `pass/0/17`."""
+    for part in PARTS:
+        for program in filter(part.present, programs):
+            name, build = f"{part.name}/{program.index}", partial(part.build, analysis, program)
+            least_bytes = part.least_bytes_an_instruction * len(program.static.by_name)
+            yield Chunk(name, build, part.priority, part.cut, least_bytes)
+    for program in programs:
+        for position in compile_data.with_diffs(program):
+            name, diff = f"pass/{program.index}/{position}", partial(_pass_diff, program, position)
+            yield Chunk(name, diff, Priority.LAST, FIRST_CHANGES, least_bytes=1000)
 
 
-def _templates(static: Static) -> dict[str, Template]:
-    return {}
-
-
-def static_chunk(static: Static, part: str, label: Label) -> bytes:
-    templates = static.remember(_templates)
-    if part not in templates:
-        templates[part] = Template(partial(STATIC_PARTS[part], static))
-    return templates[part].encode(label)
+def _pass_diff(program: Program, position: int) -> bytes:
+    return encode(compile_data.pass_diff(program, position), lasting=True)

@@ -1,6 +1,5 @@
 """One output for every front end. Each picks the richest form that it can show."""
 
-import base64
 import contextlib
 import json
 import sys
@@ -9,23 +8,20 @@ from typing import Any
 
 from jaxinspect import _gc
 from jaxinspect._errors import Error
-from jaxinspect._views.chunks.index import chunk, names_to_embed
 from jaxinspect._views.notebook import registry
+from jaxinspect._views.notebook.payload import ENTRY_BYTES, payload
 from jaxinspect._views.subject import Subject
 from jaxinspect._views.summary.static_html import summary_html
 from jaxinspect._views.summary.text import summary_text
 
 MIME_TYPE = "application/vnd.jaxinspect.report+json"
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
-VERSION = 1
 
 Bundle = dict[str, Any]
 """By MIME type."""
 
 BUDGET = 1_000_000
 """The bytes that one report may add to a notebook."""
-_ENTRY_BYTES = 24
-"""The quotes and indentation around a chunk, or a line of text, in an .ipynb."""
 _WIDGET_STATE_BYTES = 8_000
 
 MAX_WIDGETS = 200
@@ -42,7 +38,7 @@ def mimebundle(subject: Subject) -> Bundle | tuple[Bundle, Bundle]:
     html = summary_html(subject)
     # A notebook that saves its widgets' state holds the HTML twice.
     used = len(json.dumps([text, html, html])) + _WIDGET_STATE_BYTES
-    used += _ENTRY_BYTES * (text.count("\n") + html.count("\n"))
+    used += ENTRY_BYTES * (text.count("\n") + html.count("\n"))
     data = payload(subject, BUDGET - used)
     bundle = {"text/plain": text, "text/html": html, MIME_TYPE: data}
     if kernel is not None:
@@ -55,20 +51,6 @@ def mimebundle(subject: Subject) -> Bundle | tuple[Bundle, Bundle]:
                 if metadata:  # Colab draws a widget only if this names its widget manager.
                     return bundle, metadata
     return bundle
-
-
-def payload(subject: Subject, budget: int) -> dict[str, Any]:
-    """The chunks that fit, the most useful first."""
-    chunks = {}
-    for name, at_least in names_to_embed(subject):
-        if at_least > budget:
-            continue
-        data = chunk(subject, name) or b""
-        cost = (len(data) + 2) // 3 * 4 + len(name) + _ENTRY_BYTES
-        if cost <= budget:
-            chunks[name] = base64.b64encode(data).decode()
-            budget -= cost
-    return {"version": VERSION, "chunks": chunks}
 
 
 def shutdown() -> None:
@@ -100,6 +82,7 @@ def _has_user(kernel: Any) -> bool:
 
 def _new_widget(key: str, html: str) -> Any:
     """For front ends without our extension, such as VS Code and Colab."""
+    # anywidget brings IPython and ipywidgets, which a script or a batch run does not need.
     from jaxinspect._views.notebook.widget import ReportWidget
 
     shared = {"layout": _widgets[-1].layout} if _widgets and _widgets[-1].layout.comm else {}

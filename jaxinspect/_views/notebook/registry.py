@@ -6,7 +6,8 @@ from collections import OrderedDict
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from jaxinspect._views.chunks.index import chunk, held_bytes
+from jaxinspect._analysis.diff.comparison import Comparison
+from jaxinspect._views.chunks.index import chunk
 from jaxinspect._views.subject import Subject
 
 MAX_REPORTS = 32
@@ -26,13 +27,23 @@ def publish(subject: Subject) -> str:
     with _lock:
         key = _ids.setdefault(subject, secrets.token_hex(16))
         _alive[key] = subject
-        _recent[key] = (subject, held_bytes(subject))
+        _recent[key] = (subject, _held_bytes(subject))
         _recent.move_to_end(key)
         while len(_recent) > 1 and (
             len(_recent) > MAX_REPORTS or sum(size for _, size in _recent.values()) > MAX_BYTES
         ):
             _recent.popitem(last=False)
         return key
+
+
+def _held_bytes(subject: Subject) -> int:
+    """The size of the traces and IR that a subject keeps in memory."""
+    if isinstance(subject, Comparison):
+        return _held_bytes(subject.before) + _held_bytes(subject.after)
+    held: list[object] = [trace.source for trace in subject.recording.traces]
+    for record in subject.recording.programs:
+        held += [*vars(record.code).values(), *(run.hlo_after for run in record.passes)]
+    return sum(len(each) for each in held if isinstance(each, bytes | str))
 
 
 def serve(key: object, name: object) -> bytes | None:
