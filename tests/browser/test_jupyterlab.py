@@ -1,5 +1,6 @@
 """Reports under cells, as widgets and as documents, in a real JupyterLab."""
 
+import base64
 import json
 import re
 import shutil
@@ -10,7 +11,9 @@ from browser.lab import command, evaluate, is_trusted, run_all, shut_down, viewe
 from browser.viewer import TABS, Viewer
 from playwright.sync_api import expect
 
+from jaxinspect._views.chunks.index import chunks_of
 from jaxinspect._views.notebook.bundle import MIME_TYPE
+from jaxinspect._views.notebook.payload import payload
 
 pytestmark = pytest.mark.browser
 
@@ -135,6 +138,16 @@ def test_notebooks_that_earlier_and_later_releases_saved(lab, page, project):
         seen.append(view)
     assert set(TABS) <= set(seen)
     click_a_line(viewer)
+    page.keyboard.press("Escape")
+    # Its graph has no groups or critical path, and its scopes have no totals.
+    for picture, bar in (("Flame by name scope", "project"), ("Flame by call stack", "cell ")):
+        expect(viewer.press(picture).label("Flame graph")).to_contain_text(bar)
+    viewer.tab("Memory").label("Colour").select_option(label="By name scope")
+    expect(viewer.main.locator(".legend")).to_contain_text("cholesky")
+    viewer.tab("Graph").find("project dot")
+    expect(viewer.main.locator(".node[aria-selected=true]")).to_contain_text("dot")
+    expect(viewer.node("while ×4")).to_have_attribute("aria-expanded", "true")
+    expect(viewer.main.get_by_role("button", name="Critical path")).to_have_count(0)
     expect(viewer_under(page, "jaxinspect.diff").rows("Programs").first).to_contain_text("step")
 
     output = nbformat.v4.new_output("display_data", {MIME_TYPE: {"version": 99}})
@@ -142,6 +155,26 @@ def test_notebooks_that_earlier_and_later_releases_saved(lab, page, project):
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), lab.root / "later.ipynb")
     command(page, "docmanager:open", path="later.ipynb", kernelPreference={"shouldStart": False})
     expect(page.locator(".jaxinspect").get_by_role("alert")).to_contain_text("pip install -U")
+
+
+def test_a_view_says_when_the_notebook_kept_only_its_top_rows(lab, page, recurrence):
+    stored = payload(recurrence._subject, 10**9)
+    whole = base64.b64decode(stored["chunks"].pop("table/ops"))
+    cut = next(each.cut for each in chunks_of(recurrence._subject) if each.name == "table/ops")
+    stored["cut"] = {"table/ops": base64.b64encode(cut.to_fit(whole, len(whole) // 2)).decode()}
+    output = nbformat.v4.new_output("display_data", {MIME_TYPE: stored})
+    cell = nbformat.v4.new_code_cell("report", outputs=[output])
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), lab.root / "cut.ipynb")
+    lab.open(page, "cut.ipynb", kernel=False)
+    viewer, ops = viewer_under(page, "report"), list(recurrence.ops)
+    note = viewer.root.get_by_role("note")
+    expect(viewer.tab("Ops").rows("Ops", ops[0]["op"]).first).to_be_visible()
+    kept = viewer.footer.inner_text().partition(" op")[0]
+    expect(note).to_contain_text(f"the costliest {kept} of {len(ops)} ops")
+    expect(viewer.tab("Compile").rows("Compilations").first).to_be_visible()
+    expect(note).to_have_count(0)
+    viewer.tab("Graph")  # It takes its times from the ops.
+    expect(note).to_be_visible()
 
 
 def test_files_open_by_double_click(lab, page, recurrence, tmp_path):

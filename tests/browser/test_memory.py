@@ -51,6 +51,7 @@ def test_stacking_zoom_and_the_buffers_picture(show, transformer):
     expect(legend).to_contain_text(re.compile("arguments.*temporaries"))
     viewer.label("Colour").select_option(label="By name scope")
     expect(legend).to_contain_text("attention")
+    expect(legend.locator("[title^='Transformer/block ×12/']").first).to_be_visible()
     whole = viewer.picture(ALIVE)
     assert viewer.press("Zoom in").picture(ALIVE) != whole
     assert viewer.press("Fit").picture(ALIVE) == whole

@@ -33,7 +33,7 @@ function withFiles(json: string): string {
   return `${body}}`;
 }
 
-export async function decode(compressed: Uint8Array): Promise<unknown> {
+export async function decode(compressed: Uint8Array): Promise<{ $cut?: string }> {
   const stream = new Blob([compressed as BlobPart])
     .stream()
     .pipeThrough(new DecompressionStream("deflate"))

@@ -46,3 +46,10 @@ export function baseName(path: string): string {
 export function describe(selection: Selection): string {
   return [selection.op, place(selection)].filter(Boolean).join(" · ") || (selection.program ?? "");
 }
+
+/** A function that finds the row of an op. Names of ops are unique only within a program. */
+export function byOp<Row extends Selection>(rows: Row[]): (of: Selection) => Row | undefined {
+  const key = ({ program, op }: Selection) => `${program}\0${op}`;
+  const found = new Map(rows.map((row) => [key(row), row]));
+  return (of) => found.get(key(of));
+}

@@ -1,16 +1,27 @@
 import { type Signal, signal } from "@preact/signals";
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { Report } from "../data/report";
 import { decode } from "./decode";
 import type { Host } from "./host";
 import type { Selection } from "./selection";
+import { Setting } from "./setting";
 
 export type Loaded<T> =
   | { state: "loading" }
   | { state: "absent" }
   | { state: "failed"; message: string }
-  | { state: "ready"; value: T };
+  /** `cut` says which rows these are, if they are not all: "the slowest 200 of 900 ops". */
+  | { state: "ready"; value: T; cut?: string };
+
+interface SettingOptions<T> {
+  /** For a setting that has a value for each program, device or the like: which one. */
+  of?: string | number | null;
+  /** In place of the declared one, where the report decides it. Only the first use counts. */
+  initial?: T;
+}
+
+/** For each tab, the cut chunks that it has read. */
+const CUTS_READ = new Setting<string[]>([]);
 
 /** The state of one shown report. */
 export class Store {
@@ -19,7 +30,7 @@ export class Store {
   readonly dark = signal(false);
   readonly width = signal(900);
   private readonly chunks = new Map<string, Signal<Loaded<unknown>>>();
-  private readonly settings = new Map<string, Signal<unknown>>();
+  private readonly settings = new Map<Setting<unknown>, Map<unknown, Signal<unknown>>>();
 
   constructor(readonly host: Host) {}
 
@@ -31,6 +42,10 @@ export class Store {
       this.chunks.set(name, slot);
       void this.fetch(name, slot);
     }
+    if (cutOf(slot.value)) {
+      const read = this.setting(CUTS_READ, { of: this.tab.peek() });
+      if (!read.peek().includes(name)) read.value = [...read.peek(), name];
+    }
     return slot.value as Loaded<T>;
   }
 
@@ -40,24 +55,27 @@ export class Store {
     return loaded.state === "ready" ? loaded.value : undefined;
   }
 
-  /** Ask again for what was absent: a kernel may have connected since. */
+  /** What is known only in part, of all that the current tab has read. */
+  cuts(): string[] {
+    const read = this.setting(CUTS_READ, { of: this.tab.value }).value;
+    return read.flatMap((name) => cutOf(this.chunks.get(name)?.value) ?? []);
+  }
+
+  /** Ask again for what was absent or cut: a kernel may have connected since. */
   retry(): void {
     for (const [name, slot] of this.chunks) {
-      if (slot.peek().state !== "absent") continue;
-      slot.value = { state: "loading" };
+      if (slot.peek().state === "absent") slot.value = { state: "loading" };
+      else if (!cutOf(slot.peek())) continue;
       void this.fetch(name, slot);
     }
   }
 
-  /** A view's setting, which outlives a change of tab. */
-  setting<T>(key: string, initial: T): Signal<T> {
-    if (!this.settings.has(key)) this.settings.set(key, signal(initial));
-    return this.settings.get(key) as Signal<T>;
-  }
-
-  /** Views are shown only once this has arrived. */
-  get report(): Report {
-    return this.optional<Report>("report") as Report;
+  setting<T>(setting: Setting<T>, options: SettingOptions<NoInfer<T>> = {}): Signal<T> {
+    const { of, initial = setting.initial } = options;
+    const values = this.settings.get(setting) ?? new Map<unknown, Signal<unknown>>();
+    this.settings.set(setting, values);
+    if (!values.has(of)) values.set(of, signal(initial));
+    return values.get(of) as Signal<T>;
   }
 
   select(selection: Selection | null, tab?: string): void {
@@ -67,8 +85,11 @@ export class Store {
 
   private async fetch(name: string, slot: Signal<Loaded<unknown>>): Promise<void> {
     try {
-      const bytes = await this.host.chunk(name);
-      slot.value = bytes ? { state: "ready", value: await decode(bytes) } : { state: "absent" };
+      const whole = await this.host.chunk(name);
+      if (!whole && slot.peek().state === "ready") return;
+      const bytes = whole ?? this.host.cutChunk?.(name);
+      const value = bytes && (await decode(bytes));
+      slot.value = value ? { state: "ready", value, cut: value.$cut } : { state: "absent" };
     } catch (error) {
       slot.value = {
         state: "failed",
@@ -76,6 +97,10 @@ export class Store {
       };
     }
   }
+}
+
+function cutOf(loaded: Loaded<unknown> | undefined): string | undefined {
+  return loaded?.state === "ready" ? loaded.cut : undefined;
 }
 
 export const StoreContext = createContext<Store | null>(null);

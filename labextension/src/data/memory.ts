@@ -19,7 +19,7 @@ export interface Buffer extends Site {
   /** An argument's place in its pytree. */
   path: string | null;
   scope: string | null;
-  /** The scope with the numbers of layers left out. */
+  /** The scope with repeated layers folded, such as `block ×12/mlp`. */
   family: string | null;
   last_use: string | null;
 }

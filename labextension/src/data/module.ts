@@ -15,6 +15,9 @@ export type Kind =
   | "argument"
   | "plumbing";
 
+/** A group's name, and the layer that it is one of several copies of. */
+export type Level = [name: string, layer: string | null];
+
 export interface Instruction extends Site {
   name: string;
   opcode: string;
@@ -30,10 +33,10 @@ export interface Instruction extends Site {
   /** Of a get-tuple-element. */
   element: number | null;
   scope: string[];
-  /** The scope has a name that someone chose, and not only those of jitted functions. */
-  named: boolean;
   phase: Phase;
   stack: Frame[];
+  /** The groups around it, outermost first. Notebooks that release 0.1 saved lack them. */
+  group?: Level[];
   /** A few words for its node, and a sentence. */
   title: string;
   words: string;
@@ -45,6 +48,15 @@ export interface Instruction extends Site {
 export interface ModuleChunk {
   rows: Columns<Instruction>;
   entry: number;
+}
+
+/** The chain of dependent ops with the most measured time. */
+export interface CriticalChunk {
+  /** Of the entry computation, in order. */
+  ops: string[];
+  time_us: number;
+  /** The same chains inside the loops and branches on the way. */
+  nested: string[];
 }
 
 export class Module {
@@ -79,6 +91,10 @@ export class Module {
       i = this.caller[this.instructions[i].computation];
     }
     return chain;
+  }
+
+  indicesOf(names: string[]): number[] {
+    return names.flatMap((name) => this.byName.get(name) ?? []);
   }
 
   /** The instructions that pass a test, and those that they lie in. */

@@ -1,5 +1,6 @@
 /** The first chunk: the headline and the Overview. `_views/chunks/report_data.py` writes it. */
 import type { Columns } from "../core/decode";
+import { type Store, useStore } from "../core/store";
 import type { CallbackRow, LineRow, Site } from "./tables";
 
 type N = number | null;
@@ -82,6 +83,20 @@ export interface Report {
   counts: Record<string, number | undefined>;
   /** A diff has these, and of the rest only the headline and the notes. */
   patches?: { program: string; stage: string; chunk: string }[];
+}
+
+/** Views are shown only once the report has arrived. */
+export function reportOf(store: Store): Report {
+  return store.optional<Report>("report") as Report;
+}
+
+export function useReport(): Report {
+  return reportOf(useStore());
+}
+
+/** The keys of the programs that JAX made for single ops outside `jit`. */
+export function eagerPrograms(report: Report): Set<string> {
+  return new Set(report.programs.filter((each) => each.eager).map((each) => each.program));
 }
 
 export interface HostActivity extends Site {

@@ -5,4 +5,4 @@ import { mount } from "../shell/mount";
 const payload: Payload = JSON.parse(document.getElementById("payload")?.textContent ?? "");
 const element = document.getElementById("report") as HTMLElement;
 element.replaceChildren();
-mount(element, { fill: true, chunk: async (name) => embedded(payload, name) });
+mount(element, { fill: true, chunk: async (name) => embedded(payload.chunks, name) });

@@ -1,13 +1,16 @@
 import { useEffect } from "preact/hooks";
 import { describe } from "../core/selection";
+import { Setting } from "../core/setting";
 import { useStore } from "../core/store";
 import { cssVariables, palette } from "../core/theme";
 import { counted } from "../core/units";
 import type { Report } from "../data/report";
 import { bind, Toggle } from "../ui/Controls";
-import { Boundary, Deferred } from "../ui/States";
+import { Boundary, CutNotice, Deferred } from "../ui/States";
 import { Name, Prose, Sentences } from "../ui/Text";
 import { type Tab, tabsOf } from "./tabs";
+
+const SHOW_NOTES = new Setting(false);
 
 export function App() {
   const store = useStore();
@@ -35,8 +38,8 @@ function Shell({ report }: { report: Report }) {
   const store = useStore();
   const tabs = tabsOf(report);
   const tab = tabs.find((each) => each.id === (store.tab.value ?? report.opens_on)) ?? tabs[0];
-  const showNotes = store.setting("notes", false);
-  useEffect(() => store.retry(), [tab]);
+  const showNotes = store.setting(SHOW_NOTES);
+  useEffect(() => store.retry(), [store, tab]);
   return (
     <>
       <header>
@@ -64,6 +67,7 @@ function Shell({ report }: { report: Report }) {
         <TabList tabs={tabs} current={tab} />
         <Chip />
       </nav>
+      <CutNotice />
       <main role="tabpanel" aria-label={tab.title}>
         <Boundary key={tab.id}>
           <tab.View />

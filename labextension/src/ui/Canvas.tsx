@@ -1,7 +1,8 @@
 import type { ComponentChildren, JSX } from "preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useRef } from "preact/hooks";
 import { useStore } from "../core/store";
 import { type Palette, palette } from "../core/theme";
+import { useOnChange } from "./useOnChange";
 import { type Size, useSize } from "./useSize";
 
 /** What drawing code gets. Its coordinates are CSS pixels. */
@@ -23,7 +24,7 @@ export function Canvas({ label, draw, inputs, children, ...rest }: Props) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const { width, height } = useSize(box);
   const dark = useStore().dark.value;
-  useLayoutEffect(() => {
+  useOnChange([width, height, dark, ...inputs], () => {
     const element = canvas.current as HTMLCanvasElement;
     const context = element.getContext("2d");
     if (!context || !width || !height) return;
@@ -39,7 +40,7 @@ export function Canvas({ label, draw, inputs, children, ...rest }: Props) {
     context.textBaseline = "middle";
     draw({ context, width, height, colours: palette(dark) });
     context.restore();
-  }, [width, height, dark, ...inputs]);
+  });
   return (
     <div ref={box} role="application" aria-label={label} tabIndex={0} {...rest} class="canvas">
       <canvas ref={canvas} />

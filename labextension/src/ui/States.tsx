@@ -34,12 +34,26 @@ function LeftOut() {
   const store = useStore();
   return (
     <div class="state left-out">
-      <p>This part was left out to keep the notebook small, and no kernel holds it now.</p>
+      <p>This part was left out of the notebook, and no kernel holds it now.</p>
       <p class="dim">
-        <Prose text="Run the cell again. `%%lower --save FILE` keeps everything." />{" "}
+        <Prose text="Run the cell again. A notebook keeps 1 MB of a report; `%%lower --save FILE` keeps everything." />{" "}
         <Link onClick={() => store.retry()}>Try again</Link>
       </p>
     </div>
+  );
+}
+
+/** Says which of the current view's data the notebook kept only in part. */
+export function CutNotice() {
+  const cuts = useStore().cuts();
+  if (!cuts.length) return null;
+  return (
+    <p class="cut" role="note">
+      The notebook kept only {cuts.join(", and ")}, so this view is incomplete.{" "}
+      <span class="dim">
+        <Prose text="Run the cell again to see all. `%%lower --save FILE` keeps everything." />
+      </span>
+    </p>
   );
 }
 

@@ -118,6 +118,7 @@ export function Table<Row>(props: Props<Row>) {
     value: ownSort,
     onChange: setOwnSort,
   };
+  // eslint-disable-next-line hooks/exhaustive-deps -- Callers make equal columns on each render.
   const rows = useMemo(() => sorted(props.rows, props.columns, ownSort), [props.rows, ownSort]);
   const known = (column: Column<Row>) => sample.some((row) => (column.value(row) ?? "") !== "");
   const columns = props.columns.filter(
@@ -160,6 +161,7 @@ export function Table<Row>(props: Props<Row>) {
   const titles = columns.map((column) => column.title).join();
   const tracks = useMemo(
     () => tracksOf(ref.current, width, columns, sample),
+    // eslint-disable-next-line hooks/exhaustive-deps -- The titles stand for the columns.
     [measured, sample, titles],
   );
   const snug = props.snug ? { flex: `0 1 ${(rows.length + 1) * ROW_HEIGHT + 10}px` } : {};

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { clamp } from "../core/lists";
+import { useOnChange } from "./useOnChange";
 import { useSize } from "./useSize";
 
 export const ROW_HEIGHT = 22;
@@ -53,11 +54,11 @@ export function VirtualList(props: Props) {
     element.scrollTop = (centre ? centred : edge) / speed;
     setScroll(element.scrollTop);
   };
-  useLayoutEffect(() => {
+  useOnChange([reveal, height], () => {
     if (reveal < 0 || !height) return;
     show(reveal, true);
     setCursor(reveal);
-  }, [reveal, height]);
+  });
 
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.target !== ref.current) return;

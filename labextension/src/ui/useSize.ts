@@ -20,6 +20,6 @@ export function useSize(ref: RefObject<HTMLElement>): Size {
     observer.observe(element);
     measure();
     return () => observer.disconnect();
-  }, []);
+  }, [ref]);
   return size;
 }

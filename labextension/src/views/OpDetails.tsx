@@ -8,6 +8,7 @@ import type { MemoryChunk } from "../data/memory";
 import { type Instruction, type ModuleChunk, moduleOf } from "../data/module";
 import { type Frame, useOrigins } from "../data/origins";
 import { rate } from "../data/rates";
+import { useReport } from "../data/report";
 import { type OpRow, optionalTable } from "../data/tables";
 import { Figure } from "../ui/Figure";
 import { highlight } from "../ui/highlight";
@@ -26,7 +27,7 @@ interface Props {
 export function OpDetails({ program: key, op, unoptimized }: Props) {
   const store = useStore();
   const origins = useOrigins();
-  const program = store.report.programs.find((each) => each.program === key);
+  const program = useReport().programs.find((each) => each.program === key);
   const part = <T,>(name: string) =>
     !unoptimized && program?.parts.includes(name)
       ? store.optional<T>(`${name}/${program.index}`)
@@ -126,7 +127,7 @@ function Time({ row, devices }: { row: OpRow; devices: number }) {
 }
 
 function Work({ row }: { row: OpRow }) {
-  const { report } = useStore();
+  const report = useReport();
   const amounts = [
     [row.flops, flops, flopRate],
     [row.bytes_accessed, size, bandwidth],

@@ -1,12 +1,16 @@
 /** Views of one program at a time follow the selection, and otherwise start with the main one. */
-import { useLayoutEffect } from "preact/hooks";
 import { descending, groupBy, sum } from "../core/lists";
 import { onLine } from "../core/selection";
+import { Setting } from "../core/setting";
 import { useStore } from "../core/store";
 import { shorten } from "../core/units";
-import type { Program } from "../data/report";
+import { type Program, useReport } from "../data/report";
 import { optionalTable } from "../data/tables";
 import { Menu } from "../ui/Controls";
+import { useOnChange } from "../ui/useOnChange";
+
+/** The key of the program that the user chose last, in any view. */
+export const PROGRAM = new Setting<string | null>(null);
 
 export interface ProgramChoice {
   program: Program | undefined;
@@ -16,15 +20,15 @@ export interface ProgramChoice {
 
 export function useProgram(usable: (program: Program) => boolean): ProgramChoice {
   const store = useStore();
-  const chosen = store.setting<string | null>("program", null);
-  const { programs, main } = store.report;
+  const chosen = store.setting(PROGRAM);
+  const { programs, main } = useReport();
   const candidates = programs.filter(usable).sort((a, b) => Number(a.eager) - Number(b.eager));
   const find = (key: string | null | undefined) => candidates.find((each) => each.program === key);
   const program = find(chosen.value) ?? find(main) ?? candidates[0];
 
   const selection = store.selection.value;
   const ops = selection && !selection.program ? optionalTable(store, "ops") : null;
-  useLayoutEffect(() => {
+  useOnChange([selection, ops], () => {
     if (selection?.program) chosen.value = selection.program;
     if (!ops) return;
     const owners = groupBy(
@@ -33,7 +37,7 @@ export function useProgram(usable: (program: Program) => boolean): ProgramChoice
     );
     if (!owners.size || owners.has(program?.program)) return;
     chosen.value = descending(owners, ([, rows]) => sum(rows, (op) => op.self_us))[0][0];
-  }, [selection, ops]);
+  });
 
   const choose = (next: Program) => {
     if (selection?.program && selection.program !== next.program) store.select(null);

@@ -37,10 +37,11 @@ export class ReportOutput extends ViewerWidget implements IRenderMime.IRenderer 
         if (payload.version > PAYLOAD_VERSION) {
           throw new Error("A newer jaxinspect made this report: pip install -U jaxinspect");
         }
-        const stored = embedded(payload, name);
+        const stored = embedded(payload.chunks, name);
         const kernel = this.kernel();
         return stored ?? (kernel && payload.id ? ask(kernel, payload.id, name) : null);
       },
+      cutChunk: (name) => embedded(payload.cut ?? {}, name),
     });
   }
 

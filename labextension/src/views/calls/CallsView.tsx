@@ -1,6 +1,7 @@
 import { covers } from "../../core/selection";
 import { useStore } from "../../core/store";
 import { count, counted, duration, flopRate, flops, size } from "../../core/units";
+import { useReport } from "../../data/report";
 import { type CustomCallRow as Row, optionalTable } from "../../data/tables";
 import * as column from "../../ui/columns";
 import { Figure } from "../../ui/Figure";
@@ -11,7 +12,7 @@ import { LineLink, Name, Prose } from "../../ui/Text";
 import { WithTable } from "../../ui/WithTable";
 
 export function CallsView() {
-  if (!useStore().report.counts.custom_calls) {
+  if (!useReport().counts.custom_calls) {
     return (
       <Empty
         cause="No program here calls a library or a kernel outside XLA."

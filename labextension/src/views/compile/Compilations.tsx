@@ -1,9 +1,11 @@
 import { useMemo } from "preact/hooks";
 import { type Columns, rowsOf } from "../../core/decode";
 import { descending, sum, sumKnown } from "../../core/lists";
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { heat, palette } from "../../core/theme";
 import { counted, duration } from "../../core/units";
+import { useReport } from "../../data/report";
 import type { Site } from "../../data/tables";
 import * as column from "../../ui/columns";
 import { Figure } from "../../ui/Figure";
@@ -12,6 +14,7 @@ import { Facts } from "../../ui/Layout";
 import { Deferred, Empty } from "../../ui/States";
 import { Table } from "../../ui/Table";
 import { LineLink, Name, Prose } from "../../ui/Text";
+import { PROGRAM } from "../ProgramMenu";
 
 type Stage = [title: string, time_us: number | null, result: string | null, failed: boolean];
 
@@ -33,11 +36,14 @@ interface Row extends Site {
   group?: boolean;
 }
 
+const SHOW_EAGER = new Setting(false);
+const CHOSEN = new Setting<Row | null>(null);
+
 const totalOf = (row: Row) =>
   sumKnown([row.trace_us, row.lower_us, row.compile_us], (time) => time);
 
 export function Compilations() {
-  const { counts, split } = useStore().report;
+  const { counts, split } = useReport();
   if (!counts.compiles) {
     return split.length ? (
       <Empty
@@ -60,8 +66,8 @@ export function Compilations() {
 
 function List({ all }: { all: Row[] }) {
   const store = useStore();
-  const open = store.setting("compile/eager", false);
-  const chosen = store.setting<Row | null>("compile/row", null);
+  const open = store.setting(SHOW_EAGER);
+  const chosen = store.setting(CHOSEN);
   const rows = useMemo(() => {
     const ordered = descending(all, (row) => (row.error ? Infinity : totalOf(row)));
     const eager = ordered.filter((row) => row.eager && !row.error);
@@ -86,7 +92,7 @@ function List({ all }: { all: Row[] }) {
       group,
       ...(open.value ? eager : []),
     ];
-  }, [open.value]);
+  }, [all, open.value]);
   const selected = store.selection.value?.program;
   const shown =
     chosen.value ??
@@ -134,7 +140,7 @@ function List({ all }: { all: Row[] }) {
   ];
   const choose = (row: Row) => {
     chosen.value = row;
-    if (row.program) store.setting<string | null>("program", null).value = row.program;
+    if (row.program) store.setting(PROGRAM).value = row.program;
   };
   const onSelect = (row: Row) => (row.group ? (open.value = !open.value) : choose(row));
   return (

@@ -1,4 +1,6 @@
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
+import { useReport } from "../../data/report";
 import { bind, Segments } from "../../ui/Controls";
 import { Toolbar } from "../../ui/Layout";
 import { Compilations } from "./Compilations";
@@ -11,11 +13,14 @@ const MODES = [
   ["lines", "Instructions by line"],
 ] as const;
 
+const MODE = new Setting<(typeof MODES)[number][0]>("compilations");
+
 export function CompileView() {
   const store = useStore();
-  const { counts } = store.report;
-  const first = counts.compiles ? "compilations" : counts.passes ? "passes" : "compilations";
-  const mode = store.setting<(typeof MODES)[number][0]>("compile/mode", first);
+  const { counts } = useReport();
+  const mode = store.setting(MODE, {
+    initial: counts.passes && !counts.compiles ? "passes" : "compilations",
+  });
   const controls = <Segments label="Table" options={MODES} {...bind(mode)} />;
   if (mode.value === "passes") return <Passes controls={controls} />;
   if (mode.value === "lines") return <InstructionsByLine controls={controls} />;

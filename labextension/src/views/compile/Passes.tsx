@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { type Columns, rowsOf } from "../../core/decode";
 import { sum } from "../../core/lists";
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { count, counted, duration } from "../../core/units";
 import type { Program } from "../../data/report";
@@ -34,10 +35,12 @@ interface HistoryChunk {
   rows: Columns<{ op: string; made: number | null; removed: number | null }>;
 }
 
+const ONLY_CHANGES = new Setting(true);
+
 export function Passes({ controls }: { controls: ComponentChildren }) {
   const store = useStore();
   const choice = useProgram(({ parts }) => parts.includes("passes"));
-  const onlyChanged = store.setting("compile/changed", true);
+  const onlyChanged = store.setting(ONLY_CHANGES);
   const [op, setOp] = useState("");
   const selectedOp = store.selection.value?.op;
   useLayoutEffect(() => setOp(selectedOp ?? ""), [selectedOp]);
@@ -82,14 +85,17 @@ function List({
   op: string;
 }) {
   const store = useStore();
-  const rows = useMemo(() => all.filter((pass) => !onlyChanged || pass.changed), [onlyChanged]);
+  const rows = useMemo(
+    () => all.filter((pass) => !onlyChanged || pass.changed),
+    [all, onlyChanged],
+  );
   const [position, setPosition] = useState(all.find((pass) => pass.has_diff)?.position ?? 0);
   const history =
     op && program.parts.includes("history")
       ? store.optional<HistoryChunk>(`history/${program.index}`)
       : undefined;
   const life = rowsOf(history?.rows).find((row) => row.op === op);
-  useLayoutEffect(() => setPosition(life?.made ?? life?.removed ?? position), [life]);
+  useLayoutEffect(() => setPosition((now) => life?.made ?? life?.removed ?? now), [life]);
   const pass = all[position];
   const change = ({ instructions_before: before, instructions_after: after }: Pass) =>
     before == null || after == null ? null : after - before;

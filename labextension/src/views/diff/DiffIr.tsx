@@ -1,14 +1,19 @@
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
+import { useReport } from "../../data/report";
 import { bind, Menu, Segments } from "../../ui/Controls";
 import { Toolbar } from "../../ui/Layout";
 import { Patch } from "../../ui/Patch";
 import { Deferred, Empty } from "../../ui/States";
+import { PROGRAM } from "../ProgramMenu";
+
+const STAGE = new Setting("stablehlo");
 
 export function DiffIr() {
   const store = useStore();
-  const patches = store.report.patches ?? [];
-  const program = store.setting<string | null>("program", null);
-  const stage = store.setting("diff/stage", "stablehlo");
+  const patches = useReport().patches ?? [];
+  const program = store.setting(PROGRAM);
+  const stage = store.setting(STAGE);
   const ofProgram = (key: string | null) => patches.filter((each) => each.program === key);
   const choices = ofProgram(program.value).length
     ? ofProgram(program.value)

@@ -1,9 +1,10 @@
 /** Before against after. Times are per call of the program. */
 import type { ComponentChildren } from "preact";
-import { useMemo } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { rowsOf } from "../../core/decode";
 import { matcher, max } from "../../core/lists";
-import { onLine, place, selectLine } from "../../core/selection";
+import { onLine, place, type Selection, selectLine } from "../../core/selection";
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { count, counted, duration, flops, type Format, percent, size } from "../../core/units";
 import type { Site, TableChunk } from "../../data/tables";
@@ -13,6 +14,11 @@ import { Bar, Figure } from "../../ui/Figure";
 import { Section, Toolbar } from "../../ui/Layout";
 import { Deferred, Empty } from "../../ui/States";
 import { type Column, Table } from "../../ui/Table";
+import { useOnChange } from "../../ui/useOnChange";
+import { PROGRAM } from "../ProgramMenu";
+
+const ONLY_CHANGES = new Setting(true);
+const QUERY = new Setting("");
 
 interface Row extends Site {
   status: string;
@@ -100,9 +106,13 @@ interface ListProps {
 function List({ label, all, columns, narrowed }: ListProps) {
   const store = useStore();
   const selection = store.selection.value;
-  const onlyChanges = store.setting("diff/changes", true);
-  const query = store.setting(`diff/query/${label}`, "");
-  const line = useMemo(() => narrowed && selection?.line != null && selection, [selection == null]);
+  const onlyChanges = store.setting(ONLY_CHANGES);
+  const query = store.setting(QUERY, { of: label });
+  // The first line to be selected narrows the list until the selection is cleared.
+  const [line, setLine] = useState<Selection | null>(null);
+  useOnChange([selection == null], () =>
+    setLine(narrowed && selection ? selectLine(selection) : null),
+  );
   const rows = useMemo(() => {
     const test = matcher(query.value);
     const text = (row: Row) => `${row.status} ${row.program} ${row.op} ${row.source} ${place(row)}`;
@@ -211,7 +221,7 @@ export function DiffPrograms() {
 function Programs({ all }: { all: Row[] }) {
   const store = useStore();
   const rows = useMemo(() => all.toSorted((a, b) => Number(a.eager) - Number(b.eager)), [all]);
-  const chosen = store.setting<string | null>("program", null);
+  const chosen = store.setting(PROGRAM);
   const shown = rows.find((row) => row.program === chosen.value) ?? rows[0];
   if (!shown) return <Empty cause="Neither report holds a program." />;
   const columns = [

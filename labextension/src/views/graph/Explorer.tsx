@@ -1,23 +1,30 @@
 /** The graph of one program with its search, focus and side panel. */
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useMemo, useState } from "preact/hooks";
-import { descending, matcher, sum } from "../../core/lists";
+import { useMemo, useState } from "preact/hooks";
+import { descending, matcher } from "../../core/lists";
 import { onLine, place, selectLine, selectRow } from "../../core/selection";
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { palette } from "../../core/theme";
-import { count, counted, duration } from "../../core/units";
-import { type Instruction, type Module, type ModuleChunk, moduleOf } from "../../data/module";
+import { count, counted } from "../../core/units";
+import {
+  type CriticalChunk,
+  type Instruction,
+  type Module,
+  type ModuleChunk,
+  moduleOf,
+} from "../../data/module";
 import type { Program } from "../../data/report";
 import { useSourceText } from "../../data/sources";
 import { optionalTable } from "../../data/tables";
 import { bind, Menu, type Option, Search, Toggle } from "../../ui/Controls";
 import { Legend, Toolbar } from "../../ui/Layout";
 import { Deferred, Empty } from "../../ui/States";
-import { Link } from "../../ui/Text";
+import { useOnChange } from "../../ui/useOnChange";
 import { OpDetails } from "../OpDetails";
 import { Flow } from "./flow";
-import { criticalPath, type Focus, focused } from "./focus";
-import { FocusActions, FocusNotice } from "./FocusBar";
+import { type Focus, focused } from "./focus";
+import { CriticalNotice, FocusActions, FocusNotice } from "./FocusBar";
 import { GroupDetails } from "./GroupDetails";
 import { type GraphNode, MAX_CHILDREN, rootNode } from "./groups";
 import { COLOURED_KINDS, type Colouring, Painter } from "./painter";
@@ -30,6 +37,11 @@ const COLOURINGS: Option<Colouring>[] = [
   ["kind", "By kind"],
 ];
 
+const COLOURING = new Setting<Colouring>("time");
+const SHOW_PLUMBING = new Setting(false);
+const SHOW_UNOPTIMIZED = new Setting(false);
+const SHOW_CRITICAL = new Setting(false);
+
 interface Props {
   program: Program;
   module: Module;
@@ -41,11 +53,11 @@ export function Explorer({ program, module, menu }: Props) {
   const all = module.instructions;
   const selection = store.selection.value;
   const timed = Boolean(program.time_us);
-  const chosenColouring = store.setting<Colouring>("graph/colour", "time");
+  const chosenColouring = store.setting(COLOURING);
   const colouring = chosenColouring.value === "time" && !timed ? "memory" : chosenColouring.value;
-  const plumbing = store.setting("graph/plumbing", false);
-  const beside = store.setting("graph/unoptimized", false);
-  const showCritical = store.setting("graph/critical", false);
+  const plumbing = store.setting(SHOW_PLUMBING);
+  const beside = store.setting(SHOW_UNOPTIMIZED);
+  const showCritical = store.setting(SHOW_CRITICAL);
   const [query, setQuery] = useState("");
   const [focus, setFocus] = useState<Focus | null>(null);
   const [pathFrom, setPathFrom] = useState<number | null>(null);
@@ -58,31 +70,27 @@ export function Explorer({ program, module, menu }: Props) {
 
   const ops = optionalTable(store, "ops");
   const sourceOf = useSourceText();
-  const flow = useMemo(() => new Flow(module, plumbing.value), [plumbing.value]);
+  const flow = useMemo(() => new Flow(module, plumbing.value), [module, plumbing.value]);
   const painter = useMemo(() => {
     const mine = ops.filter((op) => op.program === program.program);
     return new Painter(flow, new Map(mine.map((op) => [op.op, op.time_us ?? 0])), sourceOf);
-  }, [flow, ops, sourceOf]);
-  const members = useMemo(() => focus && focused(flow, focus, painter.time), [painter, focus]);
+  }, [flow, ops, program, sourceOf]);
+  const members = useMemo(() => focus && focused(flow, focus), [flow, focus]);
   const root = useMemo(
     () =>
       members?.length
         ? rootNode(flow, members, MAX_CHILDREN)
-        : rootNode(flow, flow.members(module.entry)),
+        : rootNode(flow, flow.members(flow.module.entry)),
     [flow, members],
   );
-  const path = useMemo(
-    () => (showCritical.value && timed ? criticalPath(flow, module.entry, painter.time) : []),
-    [painter, showCritical.value],
+  const hasPath = timed && program.parts.includes("critical");
+  const path =
+    hasPath && showCritical.value ? store.chunk<CriticalChunk>(`critical/${program.index}`) : null;
+  const chain = path?.state === "ready" ? path.value : null;
+  const critical = useMemo(
+    () => new Set(chain && module.indicesOf([...chain.ops, ...chain.nested])),
+    [module, chain],
   );
-  const critical = useMemo(() => {
-    const found = new Set(path);
-    for (const index of found) {
-      for (const called of all[index].called)
-        for (const inner of criticalPath(flow, called, painter.time)) found.add(inner);
-    }
-    return found;
-  }, [path]);
   const hits = useMemo(() => {
     if (!query.trim()) return [];
     const test = matcher(query);
@@ -90,17 +98,17 @@ export function Explorer({ program, module, menu }: Props) {
       `${op.name} ${op.opcode} ${op.title} ${op.shape} ${place(op)} ${op.scope.join("/")}`;
     const found = [...all.keys()].filter((i) => flow.visible(i) && test(words(all[i])));
     return descending(found, (i) => (all[i].name === query.trim() ? Infinity : painter.time(i)));
-  }, [query, painter]);
+  }, [query, all, flow, painter]);
   const marked = useMemo(() => {
     if (hits.length) return new Set(hits.flatMap((i) => module.enclosing(i)));
     return module.matching((op) => selection?.op == null && onLine(selection, op));
-  }, [hits, selection]);
+  }, [module, hits, selection]);
 
   const here = (selection?.program ?? program.program) === program.program;
   const selected = here ? module.byName.get(selection?.op ?? "") : undefined;
   const select = (index: number) =>
     store.select(selectRow({ ...all[index], program: program.program, op: all[index].name }));
-  useLayoutEffect(() => {
+  useOnChange([selected], () => {
     if (selected != null && pathFrom != null && selected !== pathFrom)
       setFocus({ mode: "path", op: pathFrom, other: selected });
     else if (
@@ -111,7 +119,7 @@ export function Explorer({ program, module, menu }: Props) {
       setFocus(null);
     if (selected !== pathFrom) setPathFrom(null);
     if (selected != null && !flow.visible(selected)) plumbing.value = true;
-  }, [selected]);
+  });
   const pick = (node: GraphNode) => {
     setOther(null);
     if (node.type === "op") return select(node.members[0]);
@@ -136,11 +144,11 @@ export function Explorer({ program, module, menu }: Props) {
       />
     ) : query.trim() ? (
       `${hit < 0 ? "" : `${count(hit + 1)} of `}${counted(hits.length, "match", "matches")}${hits.length ? ". Enter goes to the next." : ""}`
-    ) : path.length ? (
-      <>
-        The critical path has {counted(path.length, "op")} and {duration(sum(path, painter.time))}.{" "}
-        <Link onClick={() => setFocus({ mode: "critical" })}>Show it alone</Link>
-      </>
+    ) : path ? (
+      <CriticalNotice
+        path={path}
+        onFocus={(ops) => setFocus({ mode: "critical", ops: module.indicesOf(ops) })}
+      />
     ) : colouring === "kind" ? (
       <Legend items={COLOURED_KINDS.map((label, i) => ({ label, colour: categories[i] }))} />
     ) : (
@@ -174,7 +182,7 @@ export function Explorer({ program, module, menu }: Props) {
           {...bind(chosenColouring)}
           value={colouring}
         />
-        {timed && (
+        {hasPath && (
           <Toggle
             {...bind(showCritical)}
             title="Mark the chain of dependent ops with the most time"

@@ -1,5 +1,6 @@
-import { counted } from "../../core/units";
-import type { Module } from "../../data/module";
+import type { Loaded } from "../../core/store";
+import { counted, duration } from "../../core/units";
+import type { CriticalChunk, Module } from "../../data/module";
 import { Link } from "../../ui/Text";
 import type { Focus } from "./focus";
 
@@ -52,6 +53,24 @@ export function FocusNotice(props: {
     <>
       {sentence(props.module, props.focus, props.found)}{" "}
       <Link onClick={props.onClear}>Show the whole graph</Link>
+    </>
+  );
+}
+
+export function CriticalNotice(props: {
+  path: Loaded<CriticalChunk>;
+  onFocus(ops: string[]): void;
+}) {
+  const { path } = props;
+  if (path.state === "loading") return null;
+  if (path.state === "absent") return <>The critical path was left out of the notebook.</>;
+  if (path.state === "failed") return <span class="failure">{path.message}</span>;
+  const { ops, time_us } = path.value;
+  if (!ops.length) return <>No op of this program has a time, so there is no critical path.</>;
+  return (
+    <>
+      The critical path has {counted(ops.length, "op")} and {duration(time_us)}.{" "}
+      <Link onClick={() => props.onFocus(ops)}>Show it alone</Link>
     </>
   );
 }

@@ -1,12 +1,14 @@
 /** One module's graph: which groups are open, and where the camera is. */
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { download } from "../../core/download";
 import { toggled } from "../../core/lists";
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { palette } from "../../core/theme";
 import { ZoomButtons } from "../../ui/Controls";
 import { rulerOf } from "../../ui/measure";
 import { Failed, Loading } from "../../ui/States";
+import { useOnChange } from "../../ui/useOnChange";
 import { useSize } from "../../ui/useSize";
 import { Camera } from "./camera";
 import { Drawing } from "./Drawing";
@@ -35,6 +37,7 @@ interface Props {
 }
 
 const NODES_AT_FIRST = 22;
+const OPEN_GROUPS = new Setting<ReadonlySet<string>>(new Set());
 
 export function Pane(props: Props) {
   const { flow, root, painter, selected } = props;
@@ -44,25 +47,27 @@ export function Pane(props: Props) {
   const drawing = useRef<SVGGElement>(null);
   const camera = useMemo(() => new Camera(), []);
   camera.screen = useSize(element);
+  const measured = camera.screen.width > 0;
   const builder = useMemo(
     () =>
-      element.current && new SceneBuilder(root, flow, painter.caption, rulerOf(element.current)),
-    [root, painter, camera.screen.width > 0],
+      measured &&
+      new SceneBuilder(root, flow, painter.caption, rulerOf(element.current as Element)),
+    [root, flow, painter, measured],
   );
-  const initial = useMemo(() => openAtFirst(root, flow, NODES_AT_FIRST), [root]);
-  const open = store.setting<ReadonlySet<string>>(`graph/open/${props.name}`, initial);
+  const initial = useMemo(() => openAtFirst(root, flow, NODES_AT_FIRST), [root, flow]);
+  const open = store.setting(OPEN_GROUPS, { of: props.name, initial });
   const [scene, setScene] = useState<Scene | Error | null>(null);
   const [cursor, setCursor] = useState<string | null>(null);
   /** What the camera does when the next scene is there. */
   const next = useRef<{ fitted?: GraphNode; reveal?: string; toggled?: Box }>({});
 
-  useLayoutEffect(() => {
+  useOnChange([selected, root], () => {
     const nodes = selected == null ? [] : nodesTo(root, flow, selected);
     if (!nodes.length) return;
     next.current.reveal = nodes[nodes.length - 1].id;
     setCursor(next.current.reveal);
     open.value = new Set([...open.value, ...nodes.slice(0, -1).map((node) => node.id)]);
-  }, [selected, root]);
+  });
 
   useEffect(() => {
     if (!builder) return;
@@ -87,14 +92,14 @@ export function Pane(props: Props) {
     };
     builder.build(open.value).then(show, setScene);
     return () => void (stale = true);
-  }, [builder, open.value]);
+  }, [builder, root, camera, open.value]);
 
   // The side panel takes its room from the picture, and must not cover what was just picked.
-  useLayoutEffect(() => {
+  useOnChange([camera.screen.width], () => {
     const box =
       scene instanceof Error ? null : scene?.boxes.find((each) => each.node.id === cursor);
     if (box) camera.nudge(box);
-  }, [camera.screen.width]);
+  });
 
   const toggle = (box: Box) => {
     next.current.toggled = box;
@@ -119,6 +124,7 @@ export function Pane(props: Props) {
     return <Drawing scene={scene} colours={colours} look={look} cursor={cursor} />;
   }, [
     scene,
+    painter,
     colours,
     props.colouring,
     selected,

@@ -4,7 +4,7 @@ import type { Flow } from "./flow";
 export type Focus =
   | { mode: "neighbours" | "producers" | "consumers"; op: number }
   | { mode: "path"; op: number; other: number }
-  | { mode: "critical" };
+  | { mode: "critical"; ops: number[] };
 
 const NEIGHBOUR_HOPS = 2;
 
@@ -39,29 +39,9 @@ function between(flow: Flow, first: number, second: number): Set<number> {
   return new Set();
 }
 
-/** The chain of dependent ops with the most measured time, in order. */
-export function criticalPath(
-  flow: Flow,
-  computation: number,
-  time: (index: number) => number,
-): number[] {
-  const best = new Map<number, { total: number; previous: number }>();
-  const total = (index: number) => best.get(index)?.total ?? 0;
-  let last = -1;
-  for (const index of flow.members(computation)) {
-    let previous = -1;
-    for (const { from } of flow.into(index)) if (total(from) > total(previous)) previous = from;
-    best.set(index, { total: total(previous) + time(index), previous });
-    if (total(index) > total(last)) last = index;
-  }
-  const path = [];
-  for (let index = last; index >= 0; index = best.get(index)?.previous ?? -1) path.push(index);
-  return path.reverse();
-}
-
 /** The instructions in focus, operands first. */
-export function focused(flow: Flow, focus: Focus, time: (index: number) => number): number[] {
-  if (focus.mode === "critical") return criticalPath(flow, flow.module.entry, time);
+export function focused(flow: Flow, focus: Focus): number[] {
+  if (focus.mode === "critical") return focus.ops;
   const found =
     focus.mode === "path"
       ? between(flow, focus.op, focus.other)

@@ -1,14 +1,13 @@
 /**
  * The tree of groups. No library lays out thousands of nodes, and nobody could read them, so a
- * group never has more than MAX_CHILDREN: first by pass and name scope (or function), then by
+ * group never has more than MAX_CHILDREN: first by the groups of `_analysis/hlo/outline.py`, then by
  * source line, and failing that in runs of the schedule.
  */
 import { groupBy } from "../../core/lists";
 import { place } from "../../core/selection";
 import { counted } from "../../core/units";
-import type { Instruction } from "../../data/module";
+import type { Instruction, Level } from "../../data/module";
 import type { Flow } from "./flow";
-import { pathFinder } from "./paths";
 
 export const MAX_CHILDREN = 40;
 /** So few instructions read better without groups. */
@@ -46,6 +45,13 @@ interface Item {
   /** The instruction whose scope and line place it: for an argument, its first user. */
   guide: Instruction;
   path: string[];
+  /** For each name of the path, the layer that it is a copy of. */
+  layers: (string | null)[];
+}
+
+/** Without groups, as in a notebook that release 0.1 saved, the pass and the scopes must do. */
+function levelsOf({ group, phase, scope }: Instruction): Level[] {
+  return group ?? [...(phase ? [phase] : []), ...scope].map((name) => [name, null]);
 }
 
 export function rootNode(flow: Flow, members: number[], flatUpTo = FLAT): GraphNode {
@@ -72,10 +78,18 @@ function items(flow: Flow, members: number[]): Item[] {
     anchors.set(index, user == null ? index : (anchors.get(user) ?? user));
   }
   const anchor = (index: number) => anchors.get(index) as number;
-  const pathOf = pathFinder(flow, members);
   return members
     .toSorted((a, b) => anchor(a) - anchor(b) || a - b)
-    .map((index) => ({ index, guide: all[anchor(index)], path: pathOf(anchor(index)) }));
+    .map((index) => {
+      const guide = all[anchor(index)];
+      const levels = levelsOf(guide);
+      return {
+        index,
+        guide,
+        path: levels.map(([name]) => name),
+        layers: levels.map(([, layer]) => layer),
+      };
+    });
 }
 
 const indices = (group: Item[]) => group.map((item) => item.index);
@@ -110,11 +124,11 @@ function split(flow: Flow, id: string, group: Item[], depth: number): GraphNode[
     group.every((item) => item.path[depth] != null && item.path[depth] === group[0].path[depth])
   )
     depth++;
-  const scopes: GraphNode[] = [];
+  const scopes: Item[][] = [];
   const loose: Item[] = [];
   for (const [name, inside] of groupBy(group, (item) => item.path[depth] as string | undefined)) {
     if (name == null || inside.length === 1) for (const item of inside) loose.push(item);
-    else scopes.push(scopeNode(flow, id, inside, depth));
+    else scopes.push(inside);
   }
   const crowded = loose.length > (scopes.length ? LOOSE : RUN);
   const rest = crowded
@@ -124,7 +138,7 @@ function split(flow: Flow, id: string, group: Item[], depth: number): GraphNode[
   const first = (node: GraphNode) => position.get(node.members[0]) as number;
   return inRuns(
     id,
-    [...foldRepeats(id, scopes), ...gatherInputs(flow, id, rest)].sort(
+    [...foldLayers(flow, id, scopes, depth), ...gatherInputs(flow, id, rest)].sort(
       (a, b) => first(a) - first(b),
     ),
   );
@@ -174,11 +188,10 @@ function gatherInputs(flow: Flow, parent: string, nodes: GraphNode[]): GraphNode
 }
 
 /** `Block_0` to `Block_11` become `Block ×12`. */
-function foldRepeats(parent: string, scopes: GraphNode[]): GraphNode[] {
-  const stem = (node: GraphNode) =>
-    /^([^/]*?[^/\d_.\s[-])[_.\s[-]*\d+\]?(?: \/ .*)?$/.exec(node.label)?.[1] ?? node;
-  return [...groupBy(scopes, stem)].flatMap(([name, copies]) => {
-    if (typeof name !== "string" || copies.length < 3) return copies;
+function foldLayers(flow: Flow, parent: string, scopes: Item[][], depth: number): GraphNode[] {
+  return [...groupBy(scopes, ([item]) => item.layers[depth])].flatMap(([name, same]) => {
+    const copies = same.map((inside) => scopeNode(flow, parent, inside, depth));
+    if (name == null || copies.length === 1) return copies;
     const id = `${parent}/${name}×`;
     const members = copies.flatMap((copy) => copy.members);
     return [

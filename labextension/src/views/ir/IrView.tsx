@@ -1,7 +1,8 @@
-import { useMemo, useState } from "preact/hooks";
+import { useCallback, useMemo, useState } from "preact/hooks";
 import { rowsOf } from "../../core/decode";
 import { max } from "../../core/lists";
 import { covers, onLine, place, selectRow } from "../../core/selection";
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { count, counted, duration } from "../../core/units";
 import type { ListingChunk, ListingLine } from "../../data/listing";
@@ -12,6 +13,7 @@ import { highlight, type Language } from "../../ui/highlight";
 import { Toolbar } from "../../ui/Layout";
 import { Deferred, Empty } from "../../ui/States";
 import { Name } from "../../ui/Text";
+import { useOnChange } from "../../ui/useOnChange";
 import { VirtualList } from "../../ui/VirtualList";
 import { ProgramMenu, useProgram } from "../ProgramMenu";
 
@@ -23,13 +25,17 @@ const STAGES = [
 
 type Stage = (typeof STAGES)[number][0];
 
+/** Null shows the last stage that the program reached. */
+const STAGE = new Setting<Stage | null>(null);
+const QUERY = new Setting("");
+
 const LONGEST_LINE = 4000;
 
 export function IrView() {
   const store = useStore();
   const choice = useProgram((program) => STAGES.some(([stage]) => program.parts.includes(stage)));
-  const chosen = store.setting<Stage | null>("ir/stage", null);
-  const query = store.setting("ir/query", "");
+  const chosen = store.setting(STAGE);
+  const query = store.setting(QUERY);
   const [step, setStep] = useState(0);
   const { program } = choice;
   if (!program) {
@@ -105,7 +111,7 @@ function Listing({ lines, program, language, query, step, setStep }: Props) {
       new Map(
         ops.filter((op) => op.program === program && op.time_us).map((op) => [op.op, op.time_us]),
       ),
-    [ops],
+    [ops, program],
   );
   const timed = language === "hlo" && times.size > 0;
   const longest = useMemo(() => max(times.values(), (time) => time), [times]);
@@ -124,17 +130,21 @@ function Listing({ lines, program, language, query, step, setStep }: Props) {
       lines.findIndex((line) =>
         timed ? times.get(line.op ?? "") === longest : line.text.startsWith("ENTRY "),
       ),
-    [timed],
+    [lines, timed, times, longest],
   );
-  const first = useMemo(() => (selection || query ? -1 : opening), [opening]);
+  const [first, setFirst] = useState(-1);
+  useOnChange([opening], () => setFirst(selection || query ? -1 : opening));
   const [clicked, setClicked] = useState(-1);
-  const selected = (line: ListingLine) =>
-    language === "hlo" ? covers(selection, { ...line, program }) : onLine(selection, line);
+  const selected = useCallback(
+    (line: ListingLine) =>
+      language === "hlo" ? covers(selection, { ...line, program }) : onLine(selection, line),
+    [language, selection, program],
+  );
   const hits = useMemo(() => {
     const needle = query.toLowerCase();
     const test = query ? (line: ListingLine) => line.text.toLowerCase().includes(needle) : selected;
     return lines.flatMap((line, i) => (test(line) ? [i] : []));
-  }, [lines, query, selection]);
+  }, [lines, query, selected]);
   const from = query ? 0 : Math.max(0, hits.indexOf(clicked));
   const hit = (((from + step) % hits.length) + hits.length) % hits.length;
 

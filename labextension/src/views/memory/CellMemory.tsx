@@ -3,9 +3,11 @@ import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import { rowsOf } from "../../core/decode";
 import { bisect, descending, max, sum } from "../../core/lists";
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { counted, size } from "../../core/units";
 import type { CellMemoryChunk, DeviceSeries, LiveArray } from "../../data/memory";
+import { type Device, useReport } from "../../data/report";
 import { Canvas, type Surface } from "../../ui/Canvas";
 import * as column from "../../ui/columns";
 import { bind, Menu, ZoomButtons } from "../../ui/Controls";
@@ -14,7 +16,11 @@ import { Figure } from "../../ui/Figure";
 import { Toolbar } from "../../ui/Layout";
 import { Table } from "../../ui/Table";
 import { type Range, useRange } from "../../ui/useRange";
-import { drawByteAxis, drawLimits, drawPeak, MARGINS, Plot } from "./draw";
+import { drawByteAxis, drawLimits, drawPeak, MARGINS, Plot, topOfAxis } from "./draw";
+import type { Limit } from "./schedule";
+
+const DEVICE = new Setting<Device | undefined>(undefined);
+const TIME_RANGE = new Setting<Range | null>(null);
 
 interface Props {
   data: CellMemoryChunk;
@@ -24,12 +30,10 @@ interface Props {
 
 export function CellMemory({ data, controls, notice }: Props) {
   const store = useStore();
-  const devices = store.report.devices.filter((device) => device.peak_bytes != null);
-  const chosen = store.setting(
-    "memory/device",
-    descending(devices, (device) => device.peak_bytes)[0],
-  );
-  const device = chosen.value as (typeof devices)[number] | undefined;
+  const devices = useReport().devices.filter((device) => device.peak_bytes != null);
+  const [fullest] = descending(devices, (device) => device.peak_bytes);
+  const chosen = store.setting(DEVICE, { initial: fullest });
+  const device = chosen.value;
   const series = data.series.find(
     (each) => each.device === device?.device && each.times_us.length > 1,
   );
@@ -40,7 +44,7 @@ export function CellMemory({ data, controls, notice }: Props) {
         Math.max(series.times_us[series.times_us.length - 1], series.times_us[0] + 1),
       ]
     : [0, 1];
-  const view = store.setting<Range | null>(`memory/cell/${device?.device}`, null);
+  const view = store.setting(TIME_RANGE, { of: device?.device });
   const { range, handlers, zoom, reset } = useRange({ view, whole, smallest: 1, margins: MARGINS });
   const several = useMemo(() => new Set(arrays.map((row) => row.device)).size > 1, [arrays]);
   const columns = [
@@ -111,11 +115,8 @@ function drawSeries(
 ) {
   const { context, colours } = surface;
   const peak = max(bytes, (each) => each);
-  const plot = new Plot(
-    surface,
-    range,
-    Math.max(1, peak, capacity && capacity < 4 * peak ? capacity * 1.02 : 0),
-  );
+  const limits: Limit[] = capacity ? [["capacity", capacity]] : [];
+  const plot = new Plot(surface, range, topOfAxis(peak, limits));
   drawByteAxis(surface, plot);
   context.beginPath();
   context.moveTo(plot.left, plot.bottom);
@@ -137,7 +138,7 @@ function drawSeries(
     const x = plot.x(times[i]);
     if (x < plot.right - 20) label(surface, text, x, plot.bottom + 11, colours.dim, "center");
   });
-  if (capacity) drawLimits(surface, plot, [["capacity", capacity]]);
+  drawLimits(surface, plot, limits);
   drawPeak(
     surface,
     plot,

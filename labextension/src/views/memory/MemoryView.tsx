@@ -1,5 +1,7 @@
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import type { CellMemoryChunk, MemoryChunk } from "../../data/memory";
+import { useReport } from "../../data/report";
 import { bind, type Option, Segments } from "../../ui/Controls";
 import { Toolbar } from "../../ui/Layout";
 import { Deferred, Empty } from "../../ui/States";
@@ -10,9 +12,12 @@ import { ProgramMemory } from "./ProgramMemory";
 
 type Mode = "schedule" | "layout" | "cell";
 
+/** Undefined if the report has nothing to show. */
+const MODE = new Setting<Mode | undefined>(undefined);
+
 export function MemoryView() {
   const store = useStore();
-  const { verdicts, devices, counts } = store.report;
+  const { verdicts, devices, counts } = useReport();
   const choice = useProgram(({ parts }) => parts.includes("memory"));
   const { program } = choice;
   const modes: Option<Mode>[] = program
@@ -23,7 +28,7 @@ export function MemoryView() {
     : [];
   if (counts.arrays || devices.some((device) => device.peak_bytes != null))
     modes.push(["cell", "Whole run"]);
-  const mode = store.setting<Mode | undefined>("memory/mode", modes[0]?.[0]);
+  const mode = store.setting(MODE, { initial: modes[0]?.[0] });
   if (!mode.value) {
     return (
       <Empty

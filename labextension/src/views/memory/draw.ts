@@ -6,7 +6,8 @@ import type { Surface } from "../../ui/Canvas";
 import { clip, label, rule, textWidth, ticks } from "../../ui/drawing";
 import type { Range } from "../../ui/useRange";
 import type { Size } from "../../ui/useSize";
-import type { Layer } from "./layers";
+import type { Band } from "./bands";
+import type { Limit } from "./schedule";
 
 export const MARGINS = [62, 8] as const;
 const [TOP, BOTTOM] = [18, 20];
@@ -38,12 +39,24 @@ export class Plot {
     return this.bottom - (bytes / this.topBytes) * (this.bottom - this.top);
   }
 
+  /** Whether a buffer's addresses are drawn at this height. */
+  spans({ address, size_bytes }: Buffer, yPx: number): boolean {
+    if (address == null) return false;
+    return yPx <= this.y(address) + 0.5 && yPx >= this.y(address + size_bytes) - 0.5;
+  }
+
   valueAt(xPx: number): number {
     return (
       this.range[0] +
       ((xPx - this.left) / (this.right - this.left)) * (this.range[1] - this.range[0])
     );
   }
+}
+
+/** The axis reaches a limit too, unless that would flatten the picture. */
+export function topOfAxis(contentBytes: number, limits: Limit[]): number {
+  const near = limits.filter(([, bytes]) => bytes < 4 * contentBytes);
+  return Math.max(1, contentBytes, ...near.map(([, bytes]) => bytes * 1.02));
 }
 
 export function drawByteAxis(surface: Surface, plot: Plot): void {
@@ -68,7 +81,7 @@ export function drawByteAxis(surface: Surface, plot: Plot): void {
 }
 
 /** Lines for what the device holds. One far above the picture is only named. */
-export function drawLimits(surface: Surface, plot: Plot, limits: [string, number][]): void {
+export function drawLimits(surface: Surface, plot: Plot, limits: Limit[]): void {
   const { context, colours } = surface;
   let [left, lastY] = [plot.left + 4, -Infinity];
   for (const [name, bytes] of limits) {
@@ -106,7 +119,7 @@ function columnSteps(plot: Plot, total: ArrayLike<number>): number[] {
 export function drawStack(
   surface: Surface,
   plot: Plot,
-  layers: Layer[],
+  bands: Band[],
   total: number[],
   selected: Float64Array | null,
 ) {
@@ -122,15 +135,15 @@ export function drawStack(
     });
     context.lineTo(plot.right, plot.bottom);
   };
-  for (let count = layers.length; count > 0; count--) {
-    const below = layers.slice(0, count);
+  for (let count = bands.length; count > 0; count--) {
+    const below = bands.slice(0, count);
     outline((step) =>
       Math.min(
         total[step],
-        below.reduce((sum, layer) => sum + layer.bytes[step], 0),
+        below.reduce((sum, band) => sum + band.bytes[step], 0),
       ),
     );
-    context.fillStyle = colours.categories[layers[count - 1].colour];
+    context.fillStyle = colours.categories[bands[count - 1].colour];
     context.fill();
   }
   if (!selected) return;
@@ -145,12 +158,7 @@ export function drawStack(
   context.stroke();
 }
 
-export function drawBuffers(
-  surface: Surface,
-  plot: Plot,
-  groups: { colour: number; members: Buffer[] }[],
-  selected: Buffer[],
-) {
+export function drawBuffers(surface: Surface, plot: Plot, bands: Band[], selected: Buffer[]) {
   const { context, colours, width, height } = surface;
   // Most of 50,000 buffers are smaller than a pixel, and each pixel is painted once.
   const painted = new Uint8Array(width * height);
@@ -165,7 +173,7 @@ export function drawBuffers(
     }
   };
   clip(surface, plot.left, 0, plot.right - plot.left, height);
-  for (const { colour, members } of groups) {
+  for (const { colour, members } of bands) {
     context.fillStyle = colours.categories[colour];
     each(members, (x, y, w, h) => context.fillRect(x, y, w > 3 ? w - 0.7 : w, h > 3 ? h - 0.7 : h));
   }

@@ -1,12 +1,13 @@
 import { useStore } from "../../core/store";
 import { count, duration, size } from "../../core/units";
+import { useReport } from "../../data/report";
 import type { CallbackRow as Row } from "../../data/tables";
 import * as column from "../../ui/columns";
 import { Table } from "../../ui/Table";
 
 export function Callbacks({ top }: { top?: number }) {
   const store = useStore();
-  const rows = store.report.callbacks;
+  const rows = useReport().callbacks;
   const kind = (row: Row) =>
     [row.kind?.replace("_", " "), row.ordered && "ordered"].filter(Boolean).join(", ");
   const columns = [

@@ -1,5 +1,6 @@
 import { useMemo } from "preact/hooks";
 import { matcher, sum } from "../../core/lists";
+import { byOp } from "../../core/selection";
 import { useStore } from "../../core/store";
 import { count, counted, duration, percent, size } from "../../core/units";
 import { type KernelRow, optionalTable, type Site } from "../../data/tables";
@@ -14,11 +15,11 @@ export function Kernels({ kernels, query }: { kernels: KernelRow[]; query: strin
   const ops = optionalTable(store, "ops");
   const rows = useMemo(() => {
     const test = matcher(query);
-    const byKey = new Map(ops.map((op) => [`${op.program}\0${op.op}`, op]));
+    const opOf = byOp(ops);
     return kernels
       .filter((row) => !query || test(`${row.kernel} ${row.op} ${row.program} ${row.device}`))
       .map((row): Row => {
-        const op = byKey.get(`${row.program}\0${row.op}`);
+        const op = opOf(row);
         return { ...row, file: op?.file, line: op?.line };
       });
   }, [kernels, ops, query]);

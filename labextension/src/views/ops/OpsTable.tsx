@@ -1,11 +1,13 @@
 import { useMemo, useRef } from "preact/hooks";
 import { groupBy, matcher, sum, sumKnown, toggled } from "../../core/lists";
 import { covers, onLine, place, type Selection, selectLine, selectRow } from "../../core/selection";
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { count, counted, duration, flopRate, flops, percent, size } from "../../core/units";
-import { type Origins, scopePath, shareOfLine, useOrigins } from "../../data/origins";
+import { type Origins, shareOfLine, useOrigins } from "../../data/origins";
 import { rate } from "../../data/rates";
-import type { Report } from "../../data/report";
+import { eagerPrograms, type Report, useReport } from "../../data/report";
+import { type ScopePath, useScopePath } from "../../data/scopes";
 import type { OpRow } from "../../data/tables";
 import * as column from "../../ui/columns";
 import { bind, Menu } from "../../ui/Controls";
@@ -26,17 +28,22 @@ type Grouping = (typeof GROUPINGS)[number][0];
 /** An op, or with `members` a group, whose name is then in `op`. */
 type Row = OpRow & { members?: OpRow[] };
 
+const GROUPING = new Setting<Grouping>("none");
+const OPEN_GROUPS = new Setting<ReadonlySet<string>>(new Set());
+const SORT = new Setting<Sort | null>(null);
+
 export function GroupMenu() {
-  const grouping = useStore().setting<Grouping>("ops/group", "none");
+  const grouping = useStore().setting(GROUPING);
   return <Menu<Grouping> label="Group" options={GROUPINGS} {...bind(grouping)} />;
 }
 
-function groups(ops: OpRow[], by: Grouping, origins: Origins, eager: Set<string>): Row[] {
+function groups(ops: OpRow[], by: Grouping, scopePath: ScopePath, report: Report): Row[] {
+  const eager = eagerPrograms(report);
   const keys = {
     none: () => "",
     line: (op: OpRow) => (op.line == null ? "No line" : `${op.file}:${op.line}`),
     opcode: (op: OpRow) => op.opcode ?? "Unknown",
-    scope: (op: OpRow) => scopePath(op, origins).join("/") || "No scope",
+    scope: (op: OpRow) => scopePath(op).join("/") || "No scope",
     program: (op: OpRow) =>
       eager.has(op.program) ? "Eager programs" : (op.program ?? "No program"),
   };
@@ -64,21 +71,22 @@ function useNarrowing(selection: Selection | null, ops: OpRow[], origins: Origin
   const op = selection?.op != null ? ops.find((row) => covers(selection, row)) : undefined;
   if (!op)
     line.current =
-      selection && by !== "line" && selection.op == null ? selectLine(selection) : null;
+      by !== "line" && selection?.op == null && selection?.line != null ? selection : null;
   else if (line.current && !shareOfLine(op, origins, line.current)) line.current = null;
   return line.current;
 }
 
 export function OpsTable({ ops, query }: { ops: OpRow[]; query: string }) {
   const store = useStore();
+  const report = useReport();
   const origins = useOrigins();
+  const scopePath = useScopePath();
   const selection = store.selection.value;
-  const by = store.setting<Grouping>("ops/group", "none").value;
-  const open = store.setting<ReadonlySet<string>>("ops/open", new Set());
+  const by = store.setting(GROUPING).value;
+  const open = store.setting(OPEN_GROUPS);
   const total = useMemo(() => sum(ops, (op) => op.self_us), [ops]);
-  const sort = store.setting<Sort | null>("ops/sort", {
-    title: total ? "Self time" : "FLOPs",
-    down: true,
+  const sort = store.setting(SORT, {
+    initial: { title: total ? "Self time" : "FLOPs", down: true },
   });
   const line = useNarrowing(selection, ops, origins, by);
 
@@ -89,16 +97,14 @@ export function OpsTable({ ops, query }: { ops: OpRow[]; query: string }) {
     return ops.filter(
       (op) => (!line || shareOfLine(op, origins, line)) && (!query || test(words(op))),
     );
-  }, [ops, origins, query, line?.file, line?.line]);
-  const top = useMemo(() => {
-    const eager = new Set(
-      store.report.programs.filter((each) => each.eager).map((each) => each.program),
-    );
-    return by === "none" ? matching : groups(matching, by, origins, eager);
-  }, [matching, by]);
+  }, [ops, origins, query, line]);
+  const top = useMemo(
+    () => (by === "none" ? matching : groups(matching, by, scopePath, report)),
+    [matching, by, scopePath, report],
+  );
   const columns = useMemo(
-    () => columnsFor(store.report, top, ops, total, by !== "none" ? open.value : null, origins),
-    [top, open.value],
+    () => columnsFor(report, top, ops, total, by !== "none" ? open.value : null, scopePath),
+    [report, top, ops, total, by, open.value, scopePath],
   );
   const rows = useMemo(
     () =>
@@ -107,7 +113,7 @@ export function OpsTable({ ops, query }: { ops: OpRow[]; query: string }) {
           ? [row, ...sorted<Row>(row.members, columns, sort.value)]
           : [row],
       ),
-    [columns, sort.value],
+    [top, columns, open.value, sort.value],
   );
 
   const selected = (row: Row) => {
@@ -155,7 +161,7 @@ function columnsFor(
   ops: OpRow[],
   total: number,
   open: ReadonlySet<string> | null,
-  origins: Origins,
+  scopePath: ScopePath,
 ): Column<Row>[] {
   const name = (row: Row) =>
     row.members ? (
@@ -172,7 +178,7 @@ function columnsFor(
   const nested = ops.some((op) => op.time_us !== op.self_us);
   const programs = new Set(ops.map((op) => op.program)).size > 1;
   const origin = (row: Row) =>
-    [...scopePath(row, origins), row.jax_op?.split("/").at(-1)].filter(Boolean).join("/");
+    [...scopePath(row), row.jax_op?.split("/").at(-1)].filter(Boolean).join("/");
   const columns = [
     column.cost<Row>("Self time", duration, (row) => row.self_us, top, {
       hint: "In total, without the ops nested in it",

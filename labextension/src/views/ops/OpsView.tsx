@@ -1,5 +1,6 @@
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
-import type { PeaksChunk } from "../../data/report";
+import { type PeaksChunk, useReport } from "../../data/report";
 import { bind, type Option, Search, Segments } from "../../ui/Controls";
 import { Toolbar } from "../../ui/Layout";
 import { Deferred, Empty } from "../../ui/States";
@@ -13,11 +14,14 @@ import { Roofline } from "./Roofline";
 
 type Mode = "ops" | "kernels" | "callbacks" | "roofline";
 
+const MODE = new Setting<Mode>("ops");
+const QUERY = new Setting("");
+
 export function OpsView() {
   const store = useStore();
-  const { counts, callbacks } = store.report;
-  const mode = store.setting<Mode>("ops/mode", counts.ops || !counts.kernels ? "ops" : "kernels");
-  const query = store.setting("ops/query", "");
+  const { counts, callbacks } = useReport();
+  const mode = store.setting(MODE, { initial: counts.ops || !counts.kernels ? "ops" : "kernels" });
+  const query = store.setting(QUERY);
   const modes: Option<Mode>[] = [["ops", "Ops"]];
   if (counts.kernels) modes.push(["kernels", "Kernels"]);
   if (callbacks.length) modes.push(["callbacks", "Callbacks"]);

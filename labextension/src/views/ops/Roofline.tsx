@@ -2,11 +2,11 @@
 import { useMemo, useState } from "preact/hooks";
 import { rowsOf } from "../../core/decode";
 import { clamp, max } from "../../core/lists";
-import { covers, place, selectRow } from "../../core/selection";
+import { byOp, covers, place, selectRow } from "../../core/selection";
 import { useStore } from "../../core/store";
 import { heat } from "../../core/theme";
 import { bandwidth, duration, flopRate, percent, shorten } from "../../core/units";
-import type { PeaksChunk, Report, RooflineOp } from "../../data/report";
+import { type PeaksChunk, type Report, type RooflineOp, useReport } from "../../data/report";
 import { rate } from "../../data/rates";
 import type { OpRow } from "../../data/tables";
 import { Canvas, type Point, pointer, type Surface, Tooltip } from "../../ui/Canvas";
@@ -26,12 +26,12 @@ const [LEFT, RIGHT, TOP, BOTTOM] = [86, 16, 12, 34];
 
 /** Slowest first, so that small dots are drawn over large ones. */
 function dotsOf(report: Report, peaks: Peaks, ops: OpRow[]): Dot[] {
-  const bounds = new Map(rowsOf(peaks.ops).map((op) => [`${op.program}\0${op.op}`, op]));
+  const boundOf = byOp(rowsOf(peaks.ops));
   return ops.flatMap((op) => {
     const speed = rate(report, op.flops, op);
     if (!speed || !op.bytes_accessed || ["while", "call", "conditional"].includes(op.opcode ?? ""))
       return [];
-    const bound = bounds.get(`${op.program}\0${op.op}`);
+    const bound = boundOf(op);
     return [
       {
         op: { ...op, ...bound, time_us: op.time_us ?? 0 },
@@ -76,7 +76,8 @@ function axes(all: Dot[], peaks: Peaks) {
 
 export function Roofline({ peaks, ops }: { peaks: Peaks; ops: OpRow[] }) {
   const store = useStore();
-  const dots = useMemo(() => dotsOf(store.report, peaks, ops), [ops]);
+  const report = useReport();
+  const dots = useMemo(() => dotsOf(report, peaks, ops), [report, peaks, ops]);
   const [hover, setHover] = useState<{ dot: Dot; at: Point & Size } | null>(null);
   const scale = useMemo(() => axes(dots, peaks), [dots, peaks]);
   if (!dots.length)

@@ -2,7 +2,7 @@ import { useState } from "preact/hooks";
 import { selectRow } from "../../core/selection";
 import { useStore } from "../../core/store";
 import { duration, size } from "../../core/units";
-import type { Finding } from "../../data/report";
+import { type Finding, useReport } from "../../data/report";
 import { Figure } from "../../ui/Figure";
 import { highlight } from "../../ui/highlight";
 import { Facts, Section } from "../../ui/Layout";
@@ -11,7 +11,7 @@ import { LineLink, Link, Prose } from "../../ui/Text";
 const AT_FIRST = 4;
 
 export function Findings() {
-  const { findings } = useStore().report;
+  const { findings } = useReport();
   const [all, setAll] = useState(findings.length <= AT_FIRST + 1);
   if (!findings.length) return null;
   return (

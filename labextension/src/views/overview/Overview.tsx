@@ -1,7 +1,9 @@
 import { sum } from "../../core/lists";
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { palette } from "../../core/theme";
 import { count, duration, percent, size } from "../../core/units";
+import { useReport } from "../../data/report";
 import { type KernelRow, type LineRow, optionalTable } from "../../data/tables";
 import * as column from "../../ui/columns";
 import { Figure } from "../../ui/Figure";
@@ -16,10 +18,12 @@ import { Lowering } from "./Lowering";
 import { Programs } from "./Programs";
 import { Steps } from "./Steps";
 
+const INSPECTED_PROGRAM = new Setting<string | null>(null);
+
 export function Overview() {
   const store = useStore();
-  const { report } = store;
-  const inspected = store.setting<string | null>("overview/program", null);
+  const report = useReport();
+  const inspected = store.setting(INSPECTED_PROGRAM);
   const program = report.programs.find((each) => each.program === inspected.value);
   if (program) return <Lowering program={program} onBack={() => (inspected.value = null)} />;
   const busy = report.devices.filter(
@@ -86,7 +90,7 @@ const SPLIT_COLOURS: Record<string, number> = { tracing: 2, lowering: 3, compili
 function WallTime() {
   const store = useStore();
   const { categories, grey } = palette(store.dark.value);
-  const parts = store.report.split.map(([label, value]) => ({
+  const parts = useReport().split.map(([label, value]) => ({
     label,
     value,
     colour: categories[SPLIT_COLOURS[label]] ?? grey,
@@ -137,7 +141,7 @@ function SlowestKernels() {
 
 function HostLines() {
   const store = useStore();
-  const rows = store.report.host_lines;
+  const rows = useReport().host_lines;
   if (!rows.length) return null;
   type Row = (typeof rows)[number];
   const columns = [
@@ -164,7 +168,7 @@ function HostLines() {
 
 function HottestLines() {
   const store = useStore();
-  const { hottest, lines_us, other_lines } = store.report;
+  const { hottest, lines_us, other_lines } = useReport();
   if (!hottest.length) return null;
   const columns = [
     lines_us

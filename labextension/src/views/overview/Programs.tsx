@@ -1,13 +1,17 @@
 import { useMemo } from "preact/hooks";
 import { max, sum, sumKnown } from "../../core/lists";
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { count, counted, duration, flopRate, percent, size } from "../../core/units";
 import { perCall, rate } from "../../data/rates";
-import type { Program } from "../../data/report";
+import { type Program, useReport } from "../../data/report";
 import * as column from "../../ui/columns";
 import { Section } from "../../ui/Layout";
 import { Table } from "../../ui/Table";
 import { Name } from "../../ui/Text";
+import { PROGRAM } from "../ProgramMenu";
+
+const SHOW_EAGER = new Setting(false);
 
 type Row = Program & { group?: boolean };
 
@@ -28,16 +32,14 @@ function fold(eager: Program[]): Row {
 
 export function Programs({ onInspect }: { onInspect(key: string): void }) {
   const store = useStore();
-  const { programs } = store.report;
-  const open = store.setting(
-    "overview/eager",
-    programs.every((each) => each.eager),
-  );
+  const report = useReport();
+  const { programs } = report;
+  const open = store.setting(SHOW_EAGER, { initial: programs.every((each) => each.eager) });
   const rows = useMemo((): Row[] => {
     const eager = programs.filter((each) => each.eager);
     if (eager.length < 2) return programs;
     return [...programs.filter((each) => !each.eager), fold(eager), ...(open.value ? eager : [])];
-  }, [open.value]);
+  }, [programs, open.value]);
   if (!programs.length) return null;
   const folded = rows.some((row) => row.group);
   const name = (row: Row) => (
@@ -60,13 +62,10 @@ export function Programs({ onInspect }: { onInspect(key: string): void }) {
       from: 760,
       width: "1.6fr",
     }),
-    column.figure<Row>(
-      "Per call",
-      duration,
-      (row) => (row.group ? null : perCall(store.report, row)),
-      { hint: "On one device" },
-    ),
-    column.figure<Row>("Rate", flopRate, (row) => rate(store.report, row.flops, row), {
+    column.figure<Row>("Per call", duration, (row) => (row.group ? null : perCall(report, row)), {
+      hint: "On one device",
+    }),
+    column.figure<Row>("Rate", flopRate, (row) => rate(report, row.flops, row), {
       hint: "On one device",
     }),
     column.figure<Row>("Peak", size, (row) => row.peak_bytes, {
@@ -76,7 +75,7 @@ export function Programs({ onInspect }: { onInspect(key: string): void }) {
   const total = sum(programs, (each) => each.time_us);
   const onSelect = (row: Row) => {
     if (row.group) return void (open.value = !open.value);
-    store.setting<string | null>("program", null).value = row.program;
+    store.setting(PROGRAM).value = row.program;
     onInspect(row.program);
   };
   return (

@@ -4,15 +4,18 @@ import { clamp, descending } from "../../core/lists";
 import { useStore } from "../../core/store";
 import { heat } from "../../core/theme";
 import { duration } from "../../core/units";
+import { useReport } from "../../data/report";
 import { optionalTable, type StepRow } from "../../data/tables";
 import { Canvas, pointer, type Surface } from "../../ui/Canvas";
 import { Section } from "../../ui/Layout";
 import { Link } from "../../ui/Text";
+import { TIME_RANGE } from "../timeline/TimelineView";
 
 const WIDEST_PX = 28;
 
 export function Steps() {
   const store = useStore();
+  const summary = useReport().steps;
   const table = optionalTable(store, "steps");
   const { steps, slowest, hosts } = useMemo(() => {
     const steps = descending(table, (row) => row.start_us).reverse();
@@ -28,10 +31,7 @@ export function Steps() {
   const pitch = (width: number) => Math.min(WIDEST_PX, width / steps.length);
   const show = ({ start_us, time_us }: StepRow) => {
     if (start_us == null || !time_us) return;
-    store.setting<unknown>("timeline/range", null).value = [
-      start_us - time_us / 20,
-      start_us + time_us * 1.05,
-    ];
+    store.setting(TIME_RANGE).value = [start_us - time_us / 20, start_us + time_us * 1.05];
     store.tab.value = "timeline";
   };
   const draw = ({ context, colours, width, height }: Surface) => {
@@ -56,7 +56,7 @@ export function Steps() {
     event.preventDefault();
   };
   return (
-    <Section title="Steps" aside={store.report.steps}>
+    <Section title="Steps" aside={summary}>
       <div class="steps">
         <Canvas
           label="Time of each step"

@@ -5,33 +5,33 @@ import { useStore } from "../../core/store";
 import { heat, palette } from "../../core/theme";
 import { duration, flops, percent } from "../../core/units";
 import { useOrigins } from "../../data/origins";
+import { eagerPrograms, useReport } from "../../data/report";
+import type { ScopesChunk, Tree } from "../../data/scopes";
 import type { OpRow } from "../../data/tables";
 import { Empty } from "../../ui/States";
 import { ROW_HEIGHT } from "../../ui/VirtualList";
-import { type FlameNode, flameNodes } from "./flame-tree";
+import { type FlameNode, flameOfOps, flameOfScopes, scopeSteps, stackSteps } from "./flame-tree";
 
 const NARROWEST_PX = 2;
 
-export function Flame({
-  ops,
-  by,
-  mergeLayers,
-}: {
+interface Props {
   ops: OpRow[];
   by: "stack" | "scope";
-  mergeLayers: boolean;
-}) {
+  /** The scopes' totals. Without them, the ops are added up here. */
+  totals: ScopesChunk | null;
+  tree: Tree;
+}
+
+export function Flame({ ops, by, totals, tree }: Props) {
   const store = useStore();
+  const report = useReport();
   const origins = useOrigins();
   const timed = ops.some((op) => op.self_us);
   const nodes = useMemo(() => {
-    const eager = new Set(
-      store.report.programs.filter((each) => each.eager).map((each) => each.program),
-    );
-    const work = (op: OpRow) =>
-      ["while", "call", "conditional"].includes(op.opcode ?? "") ? 0 : op.flops;
-    return flameNodes(ops, origins, by, timed ? (op) => op.self_us : work, eager, mergeLayers);
-  }, [ops, origins, by, mergeLayers]);
+    if (totals) return flameOfScopes(totals, tree, ops, timed);
+    const stepsOf = (op: OpRow) => (by === "stack" ? stackSteps : scopeSteps)(op, origins);
+    return flameOfOps(ops, stepsOf, eagerPrograms(report), timed);
+  }, [totals, tree, ops, timed, by, origins, report]);
   const [zoomed, setZoomed] = useState<FlameNode | null>(null);
   const [cursor, setCursor] = useState<FlameNode | null>(null);
   const [root] = nodes;
@@ -107,7 +107,11 @@ export function Flame({
   };
   return (
     <div class="scroll" role="tree" aria-label="Flame graph" tabIndex={0} onKeyDown={onKeyDown}>
-      {!timed && <p class="dim">Nothing was timed, so widths are the ops' FLOPs for one call.</p>}
+      {!timed && (
+        <p class="dim">
+          Nothing was timed, so widths are the ops' FLOPs for one call, and one turn of a loop.
+        </p>
+      )}
       <div class="flame" style={{ height: (max(shown, (node) => node.depth) + 1) * ROW_HEIGHT }}>
         {shown.map(bar)}
       </div>

@@ -1,15 +1,16 @@
 import { useMemo } from "preact/hooks";
+import { rowsOf } from "../../core/decode";
 import { descending } from "../../core/lists";
 import { onLine, place, type Selection, selectLine } from "../../core/selection";
 import { useStore } from "../../core/store";
 import { count, counted, duration } from "../../core/units";
-import { scopePath, shareOfLine, useOrigins } from "../../data/origins";
+import { shareOfLine, useOrigins } from "../../data/origins";
+import type { HostChunk } from "../../data/report";
+import { useScopePath } from "../../data/scopes";
 import { type OpRow, optionalTable } from "../../data/tables";
 import * as column from "../../ui/columns";
 import { Table } from "../../ui/Table";
 import { Link } from "../../ui/Text";
-import type { HostChunk } from "../../data/report";
-import { rowsOf } from "../../core/decode";
 
 type Row = OpRow & { share: number; here_us: number | null };
 
@@ -18,15 +19,17 @@ export function LineDetails({ at }: { at: Selection }) {
   const store = useStore();
   const ops = optionalTable(store, "ops");
   const origins = useOrigins();
+  const scopePath = useScopePath();
+  const { file, line } = at;
   const rows = useMemo(() => {
     const mine = ops.flatMap((op): Row[] => {
-      const share = shareOfLine(op, origins, at);
+      const share = shareOfLine(op, origins, { file, line });
       return share
         ? [{ ...op, share, here_us: op.self_us == null ? null : op.self_us * share }]
         : [];
     });
     return descending(mine, (row) => row.here_us);
-  }, [ops, origins, at.file, at.line]);
+  }, [ops, origins, file, line]);
   const host = rowsOf(store.optional<HostChunk>("host")?.rows).filter((row) => onLine(at, row));
   const columns = [
     column.cost<Row>("On this line", duration, (row) => row.here_us, rows, {
@@ -36,7 +39,7 @@ export function LineDetails({ at }: { at: Selection }) {
     column.figure<Row>("Calls", count, (row) => row.calls),
     column.text<Row>("Op", (row) => row.op, { width: "1.4fr" }),
     column.shape<Row>((row) => row.shape),
-    column.text<Row>("Scope", (row) => scopePath(row, origins).join("/"), {
+    column.text<Row>("Scope", (row) => scopePath(row).join("/"), {
       width: "1.8fr",
       dim: true,
     }),

@@ -1,6 +1,7 @@
-import { useMemo } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { descending, max, sum, sumKnown, toggled } from "../../core/lists";
 import { onLine, selectLine } from "../../core/selection";
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { heat, palette } from "../../core/theme";
 import { counted, duration, percent, size } from "../../core/units";
@@ -28,11 +29,13 @@ const MARGINS = [
   },
 ] as const;
 
+const UNFOLDED = new Setting<ReadonlySet<string>>(new Set());
+
 export function Listing({ lines, sources }: { lines: LineRow[]; sources: SourcesChunk }) {
   const store = useStore();
   const colours = palette(store.dark.value);
   const selection = store.selection.value;
-  const unfolded = store.setting<ReadonlySet<string>>("source/unfolded", new Set());
+  const unfolded = store.setting(UNFOLDED);
   const rows = useMemo(
     () => listingRows(lines, sources, unfolded.value, selection),
     [lines, sources, unfolded.value, selection],
@@ -49,11 +52,11 @@ export function Listing({ lines, sources }: { lines: LineRow[]; sources: Sources
   const hottest = useMemo(
     () =>
       descending(lines, (row) => (row.line == null || !margins[0] ? null : row[margins[0].key]))[0],
-    [lines],
+    [lines, margins],
   );
   const target = selection?.line != null ? selection : hottest;
   const reveal = rows.findIndex((row) => row.type === "line" && onLine(target, row));
-  const first = useMemo(() => reveal, []);
+  const [first] = useState(reveal);
 
   const share = (time: number | null | undefined) =>
     total > 0 && <span class="cell numeric dim">{time ? percent(time / total) : ""}</span>;

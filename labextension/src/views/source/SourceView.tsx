@@ -1,8 +1,10 @@
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
+import type { ScopesChunk } from "../../data/scopes";
 import type { SourcesChunk } from "../../data/sources";
 import { bind, Segments, Toggle } from "../../ui/Controls";
 import { Toolbar } from "../../ui/Layout";
-import { Deferred, Empty } from "../../ui/States";
+import { Deferred, Empty, Failed, Loading } from "../../ui/States";
 import { WithTable } from "../../ui/WithTable";
 import { Flame } from "./Flame";
 import { LineDetails } from "./LineDetails";
@@ -14,17 +16,22 @@ const MODES = [
   ["scope", "Flame by name scope"],
 ] as const;
 
+const MODE = new Setting<(typeof MODES)[number][0]>("lines");
+const MERGE_LAYERS = new Setting(true);
+
 export function SourceView() {
   const store = useStore();
-  const mode = store.setting<(typeof MODES)[number][0]>("source/mode", "lines");
-  const merge = store.setting("source/merge", true);
+  const mode = store.setting(MODE);
+  const merge = store.setting(MERGE_LAYERS);
   const by = mode.value;
   const selection = store.selection.value;
+  const scopes = by === "scope" ? store.chunk<ScopesChunk>("scopes") : null;
+  const totals = scopes?.state === "ready" ? scopes.value : null;
   return (
     <>
       <Toolbar>
         <Segments label="Picture" options={MODES} {...bind(mode)} />
-        {by === "scope" && (
+        {totals && (
           <Toggle {...bind(merge)} title="Add up scopes that differ only in their number">
             Merge layers
           </Toggle>
@@ -35,9 +42,21 @@ export function SourceView() {
       </Toolbar>
       {by === "lines" ? (
         <Lines />
+      ) : scopes?.state === "loading" ? (
+        <Loading />
+      ) : scopes?.state === "failed" ? (
+        <Failed message={scopes.message} />
       ) : (
         <WithTable name="ops">
-          {(ops) => <Flame key={by} ops={ops} by={by} mergeLayers={merge.value} />}
+          {(ops) => (
+            <Flame
+              key={by}
+              ops={ops}
+              by={by}
+              totals={totals}
+              tree={merge.value ? "folded" : "apart"}
+            />
+          )}
         </WithTable>
       )}
       {selection?.line != null && <LineDetails at={selection} />}

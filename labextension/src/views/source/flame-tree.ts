@@ -1,7 +1,9 @@
-/** Ops' self times, added up along their call stacks or name scopes. */
-import { descending, groupBy } from "../../core/lists";
+/** The bars of a flame graph: ops under their call stacks or name scopes. */
+import { rowsOf } from "../../core/decode";
+import { descending } from "../../core/lists";
 import { place, type Selection, selectRow } from "../../core/selection";
-import { type Origins, scopePath } from "../../data/origins";
+import type { Origins } from "../../data/origins";
+import { pathByOrigin, placesOf, type ScopesChunk, type Tree } from "../../data/scopes";
 import type { OpRow } from "../../data/tables";
 
 export interface FlameNode {
@@ -17,7 +19,7 @@ export interface FlameNode {
 
 type Step = [label: string, target: Selection | null];
 
-function stackSteps(op: OpRow, origins: Origins): Step[] {
+export function stackSteps(op: OpRow, origins: Origins): Step[] {
   const stack = origins(op)?.stack ?? [];
   if (!stack.length) return op.line == null ? [] : [[place(op), { file: op.file, line: op.line }]];
   // A library's frames would bury the user's, so only the call that made the op is kept.
@@ -29,57 +31,86 @@ function stackSteps(op: OpRow, origins: Origins): Step[] {
     ]);
 }
 
-/** `block_0` to `block_11` all become `block ×12`. */
-function layerMerger(names: string[]): (name: string) => string {
-  const stem = (name: string) => name.replace(/[_.]\d+$/, "");
-  const families = groupBy(new Set(names), stem);
-  return (name) => {
-    const copies = families.get(stem(name))?.length ?? 0;
-    return copies < 3 ? name : `${stem(name)} ×${copies}`;
-  };
+export function scopeSteps(op: OpRow, origins: Origins): Step[] {
+  return pathByOrigin(op, origins).map((name) => [name, null]);
 }
 
-/** All nodes, parents first, the costliest on the left. */
-export function flameNodes(
+/** Null stands for all eager programs. */
+function programStep(program: string | null): Step {
+  return program == null ? ["eager ops", null] : [program, { program }];
+}
+
+/** A loop's FLOPs are those of its body, whose ops are counted themselves. */
+const CONTROL_FLOW = ["while", "call", "conditional", "async-start"];
+
+function weightOf(op: OpRow, timed: boolean): number {
+  return (timed ? op.self_us : CONTROL_FLOW.includes(op.opcode ?? "") ? 0 : op.flops) ?? 0;
+}
+
+function newNode([label, target]: Step, parent: FlameNode | null): FlameNode {
+  const depth = parent ? parent.depth + 1 : 0;
+  return { label, target, parent, depth, value: 0, start: 0, children: new Map() };
+}
+
+/** Adds a value to the child of that label, which is made if there is none. */
+function addTo(parent: FlameNode, step: Step, value: number): FlameNode {
+  const child = parent.children.get(step[0]) ?? newNode(step, parent);
+  parent.children.set(step[0], child);
+  child.value += value;
+  return child;
+}
+
+/** Widths are self times, or without `timed` FLOPs. */
+export function flameOfScopes(
+  chunk: ScopesChunk,
+  tree: Tree,
   ops: OpRow[],
-  origins: Origins,
-  by: "stack" | "scope",
-  weight: (op: OpRow) => number | null,
-  eager: Set<string>,
-  mergeLayers: boolean,
+  timed: boolean,
 ): FlameNode[] {
-  const make = ([label, target]: Step, parent: FlameNode | null): FlameNode => {
-    const depth = parent ? parent.depth + 1 : 0;
-    return { label, target, parent, depth, value: 0, start: 0, children: new Map() };
-  };
-  const merged =
-    mergeLayers && by === "scope"
-      ? layerMerger(ops.flatMap((op) => scopePath(op, origins)))
-      : (name: string) => name;
-  const root = make(["all programs", null], null);
-  for (const op of ops) {
-    const value = weight(op);
-    if (!value) continue;
-    const inner =
-      by === "stack"
-        ? stackSteps(op, origins)
-        : scopePath(op, origins).map((name): Step => [merged(name), null]);
-    const program: Step = eager.has(op.program)
-      ? ["eager ops", null]
-      : [op.program ?? "no program", { program: op.program }];
-    let node = root;
-    root.value += value;
-    for (const step of [program, ...inner, [op.op, selectRow(op)] as Step]) {
-      const child = node.children.get(step[0]) ?? make(step, node);
-      node.children.set(step[0], child);
-      child.value += value;
-      node = child;
-    }
+  const root = newNode(["all programs", null], null);
+  const scopes: FlameNode[] = [];
+  for (const { parent, name, time_us, flops } of rowsOf(chunk[tree])) {
+    const value = (timed ? time_us : flops) ?? 0;
+    if (parent == null) root.value += value;
+    scopes.push(
+      parent == null
+        ? addTo(root, programStep(name), value)
+        : addTo(scopes[parent], [name ?? "", null], value),
+    );
   }
+  for (const op of ops) {
+    const placed = placesOf(chunk)(op);
+    if (placed) addTo(scopes[placed[tree]], [op.op, selectRow(op)], weightOf(op, timed));
+  }
+  return arranged(root);
+}
+
+export function flameOfOps(
+  ops: OpRow[],
+  stepsOf: (op: OpRow) => Step[],
+  eager: Set<string>,
+  timed: boolean,
+): FlameNode[] {
+  const root = newNode(["all programs", null], null);
+  for (const op of ops) {
+    const value = weightOf(op, timed);
+    if (!value) continue;
+    const program = programStep(eager.has(op.program) ? null : op.program);
+    root.value += value;
+    let node = root;
+    for (const step of [program, ...stepsOf(op), [op.op, selectRow(op)] as Step])
+      node = addTo(node, step, value);
+  }
+  return arranged(root);
+}
+
+/** All nodes that have a width, parents first, the costliest on the left. */
+function arranged(root: FlameNode): FlameNode[] {
   const nodes = [root];
   for (const node of nodes) {
     let start = node.start;
     for (const child of descending(node.children.values(), (each) => each.value)) {
+      if (!child.value) break;
       child.start = start;
       start += child.value;
       nodes.push(child);

@@ -40,7 +40,7 @@ export function RangeDetails({ timeline, range, onSelect, onZoom, onClose }: Pro
       setStatistics({ ...found, rows: descending(found.rows, order) });
     }, SETTLE_MS);
     return () => clearTimeout(timer);
-  }, [range]);
+  }, [timeline, range]);
   const siteOf = (row: Row): Selection => {
     const [program, op] = timeline.events.sites[row.site] ?? [];
     return { program, op };

@@ -1,9 +1,11 @@
 import { useMemo, useRef, useState } from "preact/hooks";
 import { toggled } from "../../core/lists";
-import { covers, type Selection, selectRow } from "../../core/selection";
+import { byOp, covers, type Selection, selectRow } from "../../core/selection";
+import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { palette } from "../../core/theme";
 import { counted, duration, shorten } from "../../core/units";
+import { useReport } from "../../data/report";
 import { optionalTable } from "../../data/tables";
 import { Canvas, type Point, Tooltip } from "../../ui/Canvas";
 import { Toggle, ZoomButtons } from "../../ui/Controls";
@@ -17,6 +19,10 @@ import { drawTimeline, KIND_COLOURS, MARGINS } from "./draw";
 import { type Timeline, type TimelineChunk, timelineOf } from "./model";
 import { RangeDetails } from "./RangeDetails";
 
+/** Null shows the whole trace. */
+export const TIME_RANGE = new Setting<Range | null>(null);
+const FOLDED = new Setting<ReadonlySet<string>>(new Set());
+
 export function TimelineView() {
   const none = (
     <Empty
@@ -24,7 +30,7 @@ export function TimelineView() {
       remedy="Run the code under `%%lower` without `--no-trace`, or load an `.xplane.pb`."
     />
   );
-  if (!useStore().report.counts.traces) return none;
+  if (!useReport().counts.traces) return none;
   return (
     <Deferred<TimelineChunk> chunk="timeline">
       {(chunk) => (chunk.start.length ? <Lanes timeline={timelineOf(chunk)} /> : none)}
@@ -37,10 +43,12 @@ function Lanes({ timeline }: { timeline: Timeline }) {
   const { events } = timeline;
   const selection = store.selection.value;
   const ops = optionalTable(store, "ops");
-  const byKey = useMemo(() => new Map(ops.map((op) => [`${op.program}\0${op.op}`, op])), [ops]);
-  const located = (site: Selection): Selection => byKey.get(`${site.program}\0${site.op}`) ?? site;
-  const folded = store.setting<ReadonlySet<string>>("timeline/folded", new Set());
-  const bands = useMemo(() => bandsOf(timeline.lanes, folded.value), [folded.value]);
+  const located = useMemo(() => {
+    const opOf = byOp(ops);
+    return (site: Selection): Selection => opOf(site) ?? site;
+  }, [ops]);
+  const folded = store.setting(FOLDED);
+  const bands = useMemo(() => bandsOf(timeline.lanes, folded.value), [timeline, folded.value]);
   const scroller = useRef<HTMLDivElement>(null);
   const { height } = useSize(scroller);
   const [scrollPx, setScrollPx] = useState(0);
@@ -48,7 +56,7 @@ function Lanes({ timeline }: { timeline: Timeline }) {
   const [brush, setBrush] = useState<Range | null>(null);
   const [pick, setPick] = useState<{ event: number; during: Selection | null } | null>(null);
   const picked = pick?.during === selection ? pick.event : -1;
-  const links = useMemo(() => (picked < 0 ? [] : timeline.linked(picked)), [picked]);
+  const links = useMemo(() => (picked < 0 ? [] : timeline.linked(picked)), [timeline, picked]);
 
   const selected = useMemo(() => {
     const sites = events.sites.map(([program, op]) => covers(selection, located({ program, op })));
@@ -56,7 +64,7 @@ function Lanes({ timeline }: { timeline: Timeline }) {
     return timeline.lanes.map((lane) =>
       lane.rows.map((row) => row.filter((event) => sites[events.site[event]])),
     );
-  }, [selection, byKey]);
+  }, [timeline, events, selection, located]);
   const matches = useMemo(() => (selected ?? []).flat().filter((row) => row.length), [selected]);
 
   const bandAt = (y: number) =>
@@ -79,7 +87,7 @@ function Lanes({ timeline }: { timeline: Timeline }) {
     setPick({ event, during: store.selection.peek() });
   };
   const { range, handlers, valueAt, show, zoom, reset } = useRange({
-    view: store.setting<Range | null>("timeline/range", null),
+    view: store.setting(TIME_RANGE),
     whole: timeline.whole,
     smallest: 0.05,
     margins: MARGINS,
@@ -141,7 +149,10 @@ function Lanes({ timeline }: { timeline: Timeline }) {
   };
 
   const { categories, host } = palette(store.dark.value);
-  const present = useMemo(() => events.kinds.filter((_, code) => events.kind.includes(code)), []);
+  const present = useMemo(
+    () => events.kinds.filter((_, code) => events.kind.includes(code)),
+    [events],
+  );
   const hovered = hover ? eventAt(hover) : -1;
   const last = bands[bands.length - 1];
   const site = picked < 0 ? null : timeline.siteOf(picked);

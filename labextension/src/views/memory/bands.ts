@@ -1,14 +1,15 @@
-/** The bytes alive at each step, divided into at most seven layers. */
+/** The bytes alive at each step, divided into at most seven bands. */
 import { descending } from "../../core/lists";
 import { place } from "../../core/selection";
 import type { Buffer } from "../../data/memory";
 
 export type Stacking = "kind" | "line" | "scope";
 
-export interface Layer {
+export interface Band {
   label: string;
   /** An index into the category colours. */
   colour: number;
+  members: Buffer[];
   bytes: Float64Array;
 }
 
@@ -30,7 +31,7 @@ export function liveBytes(buffers: Buffer[], steps: number): Float64Array {
   return bytes.subarray(0, steps);
 }
 
-export function layersOf(buffers: Buffer[], steps: number, by: Stacking) {
+export function bandsOf(buffers: Buffer[], steps: number, by: Stacking) {
   let named = KINDS;
   let keyOf = (buffer: Buffer) => buffer.kind;
   if (by !== "kind") {
@@ -62,13 +63,13 @@ export function layersOf(buffers: Buffer[], steps: number, by: Stacking) {
   const positionOf = (buffer: Buffer) => positions.get(keyOf(buffer)) ?? all.length - 1;
   const members = all.map((): Buffer[] => []);
   for (const buffer of buffers) members[positionOf(buffer)].push(buffer);
-  const layers = all
+  const bands: Band[] = all
     .map(([, label, colour], i) => ({
       label,
       colour,
       members: members[i],
       bytes: liveBytes(members[i], steps),
     }))
-    .filter((layer) => layer.members.length);
-  return { layers, colourOf: (buffer: Buffer) => all[positionOf(buffer)][2] };
+    .filter((band) => band.members.length);
+  return { bands, colourOf: (buffer: Buffer) => all[positionOf(buffer)][2] };
 }

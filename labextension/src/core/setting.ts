@@ -1,0 +1,7 @@
+/**
+ * A choice in a view, such as a mode or a filter, which outlives a change of tab. Declare it once,
+ * beside its view, and get its value for the report at hand with `store.setting`.
+ */
+export class Setting<T> {
+  constructor(readonly initial: T) {}
+}

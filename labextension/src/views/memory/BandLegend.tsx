@@ -1,0 +1,35 @@
+import { place, selectLine } from "../../core/selection";
+import { useStore } from "../../core/store";
+import { palette } from "../../core/theme";
+import { shorten, size } from "../../core/units";
+import { useSourceText } from "../../data/sources";
+import { Legend } from "../../ui/Layout";
+import { Link } from "../../ui/Text";
+import type { Band } from "./bands";
+
+/** What each band holds at one step. A band that is a source line selects it. */
+export function BandLegend({ bands, step }: { bands: Band[]; step: number }) {
+  const store = useStore();
+  const { categories } = palette(store.dark.value);
+  const sourceOf = useSourceText();
+  const items = bands.map(({ label, colour, bytes, members: [first] }) => ({
+    colour: categories[colour],
+    label: (
+      <span title={label}>
+        {label === place(first) ? (
+          <Link title={sourceOf(first)} onClick={() => store.select(selectLine(first))}>
+            {shorten(label, 28)}
+          </Link>
+        ) : (
+          shorten(label, 28)
+        )}{" "}
+        <span class="amount dim">{size(bytes[step])}</span>
+      </span>
+    ),
+  }));
+  return (
+    <div class="bands">
+      <Legend items={items} />
+    </div>
+  );
+}
