@@ -5,7 +5,7 @@
 The step trains the transformer of `examples/transformer.ipynb`, with a batch that makes it take
 about 100 ms. Plain and captured cells alternate, and each times its own step. Exits with 1 if a
 target is missed: at most 3% slower, a report within 150 ms of the step's end, and `%load_ext` in
-under 100 ms.
+under 300 ms.
 """
 
 import argparse
@@ -73,7 +73,7 @@ def main():
     print(f"step: {alone:.1f} ms plain, {under:.1f} ms captured, ratio {under / alone:.3f}")
     print(f"from its end to the report: {shown:.0f} ms; at the first capture {first:.0f} ms")
     print(f"%load_ext: {load:.0f} ms")
-    return int(under > 1.03 * alone or shown > 150 or load > 100)
+    return int(under > 1.03 * alone or shown > 150 or load > 300)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from jaxinspect._analysis.timing.eager_callers import Callers, caller_shares
 from jaxinspect._analysis.timing.measure import Timing, measure
 from jaxinspect._analysis.timing.python_time import Busy, classified
 from jaxinspect._analysis.timing.wall_time import Summary, summarise
-from jaxinspect._formats.trace.traces import read_trace
+from jaxinspect._formats.trace.reading import read_trace
 from jaxinspect._model.events import HostSpan
 from jaxinspect._model.hlo import Frame, Instruction
 from jaxinspect._model.recording import Recording

@@ -4,7 +4,7 @@ from jaxinspect import _gc
 from jaxinspect._api.progress import progress_line
 from jaxinspect._api.report import Report
 from jaxinspect._files import PathLike
-from jaxinspect._formats.loading import load as readers
+from jaxinspect._formats.loading.load import load as load_recording
 
 
 def load(path: PathLike, /, *more_paths: PathLike) -> Report:
@@ -16,4 +16,4 @@ def load(path: PathLike, /, *more_paths: PathLike) -> Report:
     >>> jaxinspect.load("logs/", "xla_dump/")
     """
     with progress_line() as progress, _gc.paused():
-        return Report()._fill(readers.load([path, *more_paths], progress))
+        return Report()._fill(load_recording([path, *more_paths], progress))

@@ -6,10 +6,13 @@ and that were still alive when it was saved.
 
 import re
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from jaxinspect._formats.files import read_file
+from jaxinspect._formats.format import Format
 from jaxinspect._formats.limits import MAX_ARRAYS, MAX_BYTES
 from jaxinspect._formats.proto.schema import messages
 from jaxinspect._formats.proto.wire import Malformed
@@ -36,7 +39,13 @@ _NOTE = (
 )
 
 
-def read_memory_profile(data: bytes) -> Recording:
+def _is_memory_profile(head: bytes) -> bool:
+    """JAX's starts with what its samples count, which are the first four texts of its table."""
+    return head.startswith(bytes.fromhex("0a04 0801 1002 0a04 0803 1004"))
+
+
+def _read(path: Path) -> Recording:
+    data = read_file(path)
     try:
         arrays = _arrays(_PROFILE.FromString(data))
     except (DecodeError, LookupError, ValueError) as error:
@@ -86,3 +95,6 @@ def _device(text: str) -> str:
         return text
     platform = match[1].lower()
     return f"{'gpu' if platform in ('cuda', 'rocm') else platform}:{match[2]}"
+
+
+MEMORY_PROFILE = Format("memory", _is_memory_profile, _read)

@@ -1,14 +1,8 @@
 """Text as people save it: any byte order mark, any line ending, pasted from a log."""
 
-import codecs
+import json
 import re
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _COLOUR = r"\x1b\[[0-9;]*m"
 _LOG_PREFIX = (
     r"(?m)^(?:\d{4}-\d\d-\d\d[ T][\d:.,]+Z?: [IWEF] |[IWEF]\d{4} [\d:.]+ +\d+ )\S+:\d+\] ?"
@@ -18,17 +12,18 @@ _LONGEST_PREFIX = 200
 
 
 def decode(data: bytes) -> str:
-    """UTF-8 unless a mark or the zero bytes say otherwise, and Windows-1252 if it isn't valid."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, errors="replace").lstrip("\ufeff")
-    head = data[:64]
-    if len(head) > 8 and not any(head[1::2]) and all(head[::2]):
-        return data.decode("utf-16-le", errors="replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark. Any other byte becomes U+FFFD.
+
+    JSON's rule for telling them apart holds for all text that begins with ASCII. A statistical
+    guess would also cover legacy code pages, but it misreads valid UTF-8 that comes from a log.
+    """
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def head_text(head: bytes) -> str:
+    """The start of a file as text, or nothing if it is binary."""
+    text = decode(head)
+    return "" if re.search(r"[\0-\x06\x10-\x19]", text[:2000]) else text
 
 
 def unquoted(text: str) -> str:

@@ -63,7 +63,7 @@ class Instruction:
     """The innermost frame."""
     attributes: Attributes = field(default_factory=Attributes)
     raw: bytes | str = ""
-    """Its proto, or the text after its operands. `hlo_print.options` reads the rest from it."""
+    """Its proto, or the text after its operands. `to_text.options` reads the rest from it."""
 
     def __repr__(self) -> str:
         return f"<{self.name} = {self.shape.text()} {self.opcode}>"

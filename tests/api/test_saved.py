@@ -1,10 +1,12 @@
 """Saved reports: whole, versioned, atomic, and open to a machine without JAX."""
 
 import json
+import math
 import random
 import subprocess
 import sys
 import zipfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import jax
@@ -14,7 +16,7 @@ import pytest
 from running import captured
 
 import jaxinspect
-from jaxinspect._formats.saved import report_file
+from jaxinspect._formats.saved import fields, report_file
 
 VERSIONS = Path(__file__).parent / "versions"
 
@@ -98,6 +100,28 @@ def rewritten(path, change):
         for name, data in (entries | {report_file.MANIFEST: json.dumps(manifest)}).items():
             archive.writestr(name, data)
     return target
+
+
+def test_a_float_field_keeps_nan_and_infinity_in_strict_json():
+    @dataclass
+    class Range:
+        low: float
+        high: float | None
+        others: list[float]
+        label: str
+
+    given = Range(-math.inf, np.float64("inf"), [math.nan, 1e300, 2.0], "nan")
+    text = json.dumps(fields.encode(given, []), allow_nan=False)
+    found = fields.Decoder(read_blob=None).decode(Range, json.loads(text), "range")
+    assert repr(found) == repr(replace(given, high=math.inf))
+
+
+@pytest.mark.parametrize("time", ["nan", "inf", math.inf, 1e300])
+def test_a_time_that_is_not_finite_is_damage(path, time):
+    with pytest.raises(jaxinspect.Error, match=r"damaged.*wall_us"):
+        jaxinspect.load(
+            rewritten(path, lambda manifest: manifest["recording"].update(wall_us=time))
+        )
 
 
 def test_a_newer_version_and_a_cut_file(path):

@@ -144,6 +144,12 @@ def prefixed(prefix):
 UNTIDY = {
     "BOM": lambda text: codecs.BOM_UTF8 + text.encode(),
     "UTF-16": lambda text: text.encode("utf-16"),
+    "two BOMs": lambda text: 2 * codecs.BOM_UTF8 + text.encode(),
+    "UTF-16 without a BOM": lambda text: text.encode("utf-16-le"),
+    "UTF-16, big-endian": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+    "UTF-16 and a stray byte": lambda text: text.encode("utf-16") + b"\n",
+    "UTF-32": lambda text: text.encode("utf-32"),
+    "Windows-1252": lambda text: f"Größe: 5 µs\n{text}".encode("cp1252"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
     "blank lines": lambda text: "\n\n" + text.replace("\n", " \n\n"),

@@ -67,7 +67,7 @@ def test_the_roofline_uses_the_peaks_of_the_device(report):
     assert sine["efficiency"] == pytest.approx(2 * 512 * 256 * 8 / 5e-6 / 3.35e12, rel=0.01)
     flops = next(iter(report.programs))["flops"]
     assert found.overall.flops_per_s == pytest.approx(flops / SPAN * 1e6, rel=0.001)
-    assert found.overall["compute_utilisation"] == pytest.approx(flops / SPAN / 67e6, rel=0.02)
+    assert found.overall.compute_utilisation == pytest.approx(flops / SPAN / 67e6, rel=0.02)
 
 
 def test_no_time_is_counted_twice(tmp_path):

@@ -8,6 +8,7 @@ from jax.sharding import PartitionSpec as P
 from synthetic.nvidia import STEP_HLO
 from synthetic.xspace import module_proto
 
+from jaxinspect._analysis.hlo.op_unit import unit_of
 from jaxinspect._formats.hlo.from_proto import read_module
 from jaxinspect._formats.hlo.from_text import read_text
 from jaxinspect._formats.hlo.syntax import read_shape
@@ -35,6 +36,11 @@ def libraries(x):
     with jax.named_scope('quotes " and \\ and é'):
         jax.debug.print("{}", x[0, 0])
         return jnp.linalg.eigh(x), jnp.linalg.solve(x, x), jax.random.normal(jax.random.key(0), 3)
+
+
+def precisions(x):
+    product = jnp.dot(x, x, precision="highest")
+    return jnp.dot(product, x, precision=lax.DotAlgorithmPreset.F32_F32_F32)
 
 
 def sharded(x):
@@ -67,7 +73,7 @@ def comparable(module, frames=99):
     return found, rest
 
 
-@pytest.mark.parametrize("function", [control, windows, indexing, libraries, sharded])
+@pytest.mark.parametrize("function", [control, windows, indexing, libraries, precisions, sharded])
 def test_text_and_proto_give_one_model_and_xla_reads_what_we_print(function):
     compiled = jax.jit(function, donate_argnums=0).lower(jnp.eye(8)).compile()
     proto = compiled.runtime_executable().hlo_modules()[0].as_serialized_hlo_module_proto()
@@ -76,6 +82,18 @@ def test_text_and_proto_give_one_model_and_xla_reads_what_we_print(function):
     printed = module_text(module)
     assert comparable(read_text(printed), 1) == comparable(module, 1)
     assert comparable(read_module(module_proto(printed)), 0) == comparable(module, 0)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "unit"), [("F32_F32_F32", "f32-highest"), ("TF32_TF32_F32", "f32")]
+)
+def test_the_algorithm_of_a_dot_in_a_proto_decides_its_roof(algorithm, unit):
+    product = jax.jit(lambda x: jnp.dot(x, x, precision=lax.DotAlgorithmPreset[algorithm]))
+    lowered = product.trace(jnp.eye(8)).lower(lowering_platforms=("cuda",))
+    module = read_module(lowered.compiler_ir("hlo").as_serialized_hlo_module_proto())
+    (dot,) = (each for each in module.instructions() if each.opcode == "dot")
+    assert f"algorithm={options(dot)['algorithm']}" in lowered.as_text("hlo")
+    assert unit_of(dot) == unit
 
 
 def test_a_gpu_module():

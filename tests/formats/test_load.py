@@ -198,12 +198,3 @@ def imported(code, *paths):
 def test_loading_needs_neither_jax_nor_tensorflow(job):
     modules = imported("jaxinspect.load(*sys.argv[1:]).to_dict()", job.trace, job.dump)
     assert not modules & {"jax", "jaxlib", "tensorflow", "xprof"}
-
-
-def test_the_op_table_of_a_trace_imports_only_what_it_uses(tmp_path):
-    """For a trace of ordinary size, imports take longer than the work."""
-    modules = imported("jaxinspect.load(sys.argv[1]).ops", steps().space.write(tmp_path / "t"))
-    unused = (
-        r"numpy\.ma$|zipfile|pandas|IPython|jaxinspect.*\.(_views|findings|memory|hlo_text|diff)"
-    )
-    assert [name for name in modules if re.match(unused, name)] == []

@@ -24,7 +24,7 @@ from jaxinspect._analysis.timing.arrays import (
 )
 from jaxinspect._analysis.timing.launches import launch_times
 from jaxinspect._analysis.timing.measure import Timing
-from jaxinspect._formats.trace.traces import device_planes
+from jaxinspect._formats.trace.planes import device_planes
 from jaxinspect._model.trace import HOST_PLANE, Events, Ints, Trace, visit
 
 

@@ -43,7 +43,8 @@ from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import OpRuns, ProgramOp
 from jaxinspect._analysis.timing.schedule import split_calls
 from jaxinspect._formats.limits import MAX_NESTING
-from jaxinspect._formats.trace.traces import cpu_op_events, program_names
+from jaxinspect._formats.trace.planes import cpu_op_events
+from jaxinspect._formats.trace.program_names import program_names
 from jaxinspect._model.trace import Codes, Events, Ints, Mask, Plane, Trace
 
 _IDS_PER_PROCESS = 2048

@@ -10,7 +10,7 @@ import re
 import numpy as np
 
 from jaxinspect._analysis.timing.arrays import PS_PER_US, flagged
-from jaxinspect._formats.trace.traces import device_planes, is_gpu_execution, stream_events
+from jaxinspect._formats.trace.planes import device_planes, is_gpu_execution, stream_events
 from jaxinspect._model.trace import HOST_PLANE, Events, Ints, Mask, Trace
 from jaxinspect._units import duration
 

@@ -18,7 +18,8 @@ from jaxinspect._analysis.timing.graphs import assign_graphs
 from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import Kind, OpRuns, ProgramOp, Work
 from jaxinspect._analysis.timing.trials import Trials
-from jaxinspect._formats.trace.traces import WHOLE_OPS, gpu_events, program_names
+from jaxinspect._formats.trace.planes import WHOLE_OPS, gpu_events
+from jaxinspect._formats.trace.program_names import program_names
 from jaxinspect._model.trace import Codes, Events, Ints, Mask, Plane, Trace
 
 _TRANSFER = re.compile(r"Mem(?:cpy|set)(?:[A-Z]\w*)?|Copy[A-Z]\w*To[A-Z]\w*")

@@ -10,7 +10,7 @@ from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import Work
 from jaxinspect._analysis.timing.schedule import entry_steps, split_calls
 from jaxinspect._formats.limits import MAX_NESTING
-from jaxinspect._formats.trace.traces import SCOPES_PLANE, is_gpu_execution
+from jaxinspect._formats.trace.planes import SCOPES_PLANE, is_gpu_execution
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._model.trace import HOST_PLANE, Ints, Mask, Trace
 

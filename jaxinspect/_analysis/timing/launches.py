@@ -9,7 +9,7 @@ from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.timing.arrays import latest_before
 from jaxinspect._analysis.timing.dispatch import executing_calls
 from jaxinspect._analysis.timing.measure import Timing
-from jaxinspect._formats.trace.traces import host_launches
+from jaxinspect._formats.trace.planes import host_launches
 from jaxinspect._model.trace import HOST_PLANE, Events, Ints, Trace
 
 

@@ -22,7 +22,7 @@ from jaxinspect._analysis.timing.totals import (
 )
 from jaxinspect._analysis.timing.tpu import measure_tpu
 from jaxinspect._analysis.timing.trials import Trials, autotuning_notes, passes_us
-from jaxinspect._formats.trace.traces import cpu_plane, device_planes, is_gpu_execution
+from jaxinspect._formats.trace.planes import cpu_plane, device_planes, is_gpu_execution
 from jaxinspect._model.trace import HOST_PLANE, Trace, visit
 
 _FARTHEST_NS = 30 * 24 * 3600 * 10**9

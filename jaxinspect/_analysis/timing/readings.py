@@ -19,7 +19,8 @@ from jaxinspect._analysis.timing.arrays import (
 from jaxinspect._analysis.timing.runs import Calls, Device, Kind, OpRuns, ProgramOp, Track, Work
 from jaxinspect._analysis.timing.sketches import Sketch, sketches
 from jaxinspect._analysis.timing.trials import Trials
-from jaxinspect._formats.trace.traces import ProgramName, host_launches, recording_id
+from jaxinspect._formats.trace.planes import host_launches
+from jaxinspect._formats.trace.program_names import ProgramName, recording_id
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._model.trace import HOST_PLANE, Codes, Events, Ints, Mask, Stat, Trace
 

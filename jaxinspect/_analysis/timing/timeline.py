@@ -11,7 +11,7 @@ from jaxinspect._analysis.timing.arrays import Columns, Interned
 from jaxinspect._analysis.timing.kernel_names import short_name
 from jaxinspect._analysis.timing.launches import launching_events
 from jaxinspect._analysis.timing.measure import Timing
-from jaxinspect._formats.trace.traces import cpu_plane
+from jaxinspect._formats.trace.planes import cpu_plane
 from jaxinspect._model.trace import HOST_PLANE, Codes, Events, Ints, Mask, Trace, visit
 
 KINDS = ("compute", "collective", "copy", "host", "annotation", "step", "program", "control")

@@ -9,7 +9,7 @@ from jaxinspect._analysis.timing.nesting import parents, self_times
 from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import OpRuns
 from jaxinspect._analysis.timing.schedule import split_calls
-from jaxinspect._formats.trace.traces import labelled, program_names
+from jaxinspect._formats.trace.program_names import labelled, program_names
 from jaxinspect._model.trace import LONGEST_PS, Codes, Events, Ints, Plane, Trace
 
 _OP = re.compile(r"%?([^\s=]*)")

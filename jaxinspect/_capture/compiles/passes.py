@@ -21,7 +21,7 @@ from jaxinspect._capture.patches import Patches
 from jaxinspect._capture.watchers.tracer import Tracer
 from jaxinspect._errors import Error
 from jaxinspect._formats.limits import MAX_PASS_TEXT_BYTES
-from jaxinspect._formats.trace.traces import read_trace
+from jaxinspect._formats.trace.reading import read_trace
 from jaxinspect._model.recording import PassRun, ProgramRecord
 from jaxinspect._model.trace import HOST_PLANE, Events
 

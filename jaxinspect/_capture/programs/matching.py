@@ -16,15 +16,10 @@ from jaxinspect._capture.jax_private.monitoring import persistent_cache_is_on
 from jaxinspect._capture.programs import executables
 from jaxinspect._capture.programs.catalogue import Catalogue
 from jaxinspect._formats.trace.aliases import fitting
-from jaxinspect._formats.trace.traces import (
-    ProgramName,
-    cpu_op_events,
-    cpu_plane,
-    numbered_programs,
-    ops_run,
-    program_names,
-    read_trace,
-)
+from jaxinspect._formats.trace.planes import cpu_op_events, cpu_plane
+from jaxinspect._formats.trace.program_names import ProgramName, program_names
+from jaxinspect._formats.trace.reading import read_trace
+from jaxinspect._formats.trace.what_ran import numbered_programs, ops_run
 from jaxinspect._model.trace import RawTrace
 
 

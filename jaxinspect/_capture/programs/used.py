@@ -12,7 +12,7 @@ from jaxinspect._capture.programs.catalogue import Catalogue
 from jaxinspect._capture.watchers import barrier
 from jaxinspect._formats.hlo.codes import bare_code, function_name
 from jaxinspect._formats.trace.aliases import aliases, unclear_note
-from jaxinspect._formats.trace.traces import ProgramName
+from jaxinspect._formats.trace.program_names import ProgramName
 from jaxinspect._model.code import Code
 from jaxinspect._model.trace import RawTrace
 

@@ -6,15 +6,19 @@ from pathlib import Path
 from jaxinspect._formats.files import read_file
 from jaxinspect._formats.hlo.checks import check_assignment
 from jaxinspect._formats.hlo.syntax import numbers
-from jaxinspect._formats.loading.sniff import ASSIGNMENT_START
 from jaxinspect._formats.proto.wire import Malformed
-from jaxinspect._formats.text import decode
+from jaxinspect._formats.text import decode, head_text
 from jaxinspect._model.hlo import Allocation, BufferAssignment, Module, Placement
 
+_START = "BufferAssignment:"
 _ALLOCATION = re.compile(r"allocation (\d{1,9}):(?: 0x\w+,)? size (\d{1,19})(.*)")
 _VALUE = re.compile(
     r"value: <\d+ ([\w.\-]++)(?: ?\{([\d,]*)\})?[^>]*> \(size=(\d{1,19}),offset=(\d{1,19})\)"
 )
+
+
+def is_assignment_text(head: bytes) -> bool:
+    return head_text(head).lstrip().startswith(_START)
 
 
 def read_assignment_file(path: Path) -> str:
@@ -48,6 +52,6 @@ def read_assignment_text(text: str, module: Module | None = None) -> BufferAssig
         elif allocations and (match := _VALUE.match(line)) and (names is None or match[1] in names):
             placement = Placement(match[1], numbers(match[2] or ""), int(match[4]), int(match[3]))
             allocations[-1].placements.append(placement)
-    if not allocations and ASSIGNMENT_START not in text:
+    if not allocations and _START not in text:
         raise Malformed("the buffer assignment lists no allocations")
     return check_assignment(BufferAssignment(allocations))

@@ -4,6 +4,7 @@ import re
 from weakref import WeakKeyDictionary
 
 from jaxinspect._formats.hlo.from_proto import read_module, split_hlo_proto
+from jaxinspect._formats.hlo.from_text import read_text
 from jaxinspect._model.code import Code
 from jaxinspect._model.hlo import Module
 
@@ -26,14 +27,8 @@ def module_of(code: Code) -> Module | None:
         if code.hlo_proto is not None:
             _parsed[code] = read_module(code.hlo_proto)
         elif code.hlo_text is not None:
-            _parsed[code] = _read_text(code.hlo_text)
+            _parsed[code] = read_text(code.hlo_text)
     return _parsed.get(code)
-
-
-def _read_text(text: str) -> Module:
-    from jaxinspect._formats.hlo.from_text import read_text
-
-    return read_text(text)
 
 
 def share_module(source: Code, copy: Code) -> Code:
@@ -67,7 +62,7 @@ def _with_module(module: Module, program_id: int | None, platform: str | None) -
 
 
 def code_from_proto(data: bytes, depth: int, platform: str | None = None) -> Code:
-    """`depth` is as `sniff.module_depth` gives it."""
+    """`depth` is 0 for an HloModuleProto, 1 for an HloProto and 2 for an HloSnapshot."""
     assignment = None
     for _ in range(depth):
         data, assignment = split_hlo_proto(data)
@@ -78,7 +73,7 @@ def code_from_proto(data: bytes, depth: int, platform: str | None = None) -> Cod
 
 
 def code_from_text(text: str, program_id: int | None = None, platform: str | None = None) -> Code:
-    code = _with_module(_read_text(text), program_id, platform)
+    code = _with_module(read_text(text), program_id, platform)
     code.hlo_text = text
     return code
 

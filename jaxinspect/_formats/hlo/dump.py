@@ -11,12 +11,10 @@ from jaxinspect._formats.files import read_file
 from jaxinspect._formats.hlo.assignment_text import read_assignment_file
 from jaxinspect._formats.hlo.codes import code_from_proto, code_from_text
 from jaxinspect._formats.hlo.from_proto import read_module, split_hlo_proto
-from jaxinspect._formats.hlo.from_text import split_modules
+from jaxinspect._formats.hlo.from_text import is_hlo_text, split_modules
 from jaxinspect._formats.hlo.syntax import STRING
 from jaxinspect._formats.hlo.to_text import module_text
 from jaxinspect._formats.limits import MAX_PASS_TEXT_BYTES
-from jaxinspect._formats.loading import sniff
-from jaxinspect._formats.loading.folders import dump_file
 from jaxinspect._formats.proto.wire import Malformed
 from jaxinspect._formats.text import decode
 from jaxinspect._model.code import Code
@@ -33,6 +31,16 @@ _ROLES = {
 }
 _PASS = re.compile(r".*?\.(\d{4,9})\.(.+?)\.after_(.+?)\.before_(.+)\.(txt|hlo\.pb)")
 _PLATFORMS = (("cpu_", "cpu"), (".sm_", "cuda"), (".gfx", "rocm"))
+
+
+def dump_file(name: str) -> re.Match[str] | None:
+    """The module's number, its name if it has one, and the suffix, if this is a dump's file."""
+    if "module_" not in name:
+        return None
+    stage = r"metadata\.textproto|\w*(?:before|after)_optimizations|\d{4}\."
+    return re.fullmatch(
+        rf"(?:\d+\.)?module_(\d{{1,18}})(?:\.(?!{stage})([^.]+))?(\..+?)(?:\.gz|\.xz|\.bz2)?", name
+    )
 
 
 def read_dump(paths: Iterable[Path], progress: Callable[[float], None]) -> Recording:
@@ -77,7 +85,7 @@ def read_named(paths: Mapping[str, Path], progress: Callable[[float], None]) -> 
 def _hlo_text(path: Path) -> str:
     """Content is checked, so that a link to some other file never ends up in a report."""
     data = read_file(path, text=True)
-    if not sniff.is_hlo_text(data[:4096]):
+    if not is_hlo_text(data[:4096]):
         raise Malformed(f"{path.name} is not HLO text")
     return split_modules(decode(data))[0]
 

@@ -15,13 +15,14 @@ from jaxinspect._formats.hlo.syntax import (
     split_options,
     unquote,
 )
-from jaxinspect._formats.loading.sniff import MODULE_START
 from jaxinspect._formats.proto.wire import Malformed, Truncated
-from jaxinspect._formats.text import unlogged
+from jaxinspect._formats.text import head_text, unlogged
 from jaxinspect._model.hlo import Alias, Computation, DotDimensions, Frame, Instruction, Module
 from jaxinspect._model.shape import Shape, ShapeIndex
 
 _NAME = r"[\w.\-]++"
+MODULE_START = r"HloModule[ \t]+%?([\w.\-<>]+)"
+_ENTRY_START = r"(?m)^[ \t]*ENTRY\s+%?[\w.\-]++.*\{\s*$"
 _MODULE = re.compile(MODULE_START)
 _COMPUTATION = re.compile(rf"(ENTRY\s+)?%?({_NAME})\s*(?:\(.*)?\{{(?:\s*//.*)?$")
 _STATEMENT = re.compile(rf"(ROOT\s+)?%?({_NAME})\s*=\s*(?=b?\(|\w+\[)")
@@ -46,6 +47,13 @@ _CALLS = (
     "called_computations",
 )
 """In the order of `Instruction.called`."""
+
+
+def is_hlo_text(head: bytes) -> bool:
+    text = head_text(head)
+    return not text.lstrip().startswith("{") and bool(
+        re.search(MODULE_START, text) or re.search(_ENTRY_START, text)
+    )
 
 
 def split_modules(text: str) -> list[str]:

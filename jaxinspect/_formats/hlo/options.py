@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxinspect._formats.hlo.schema import HLO
+from jaxinspect._formats.hlo.schema import ALGORITHMS, HLO
 from jaxinspect._formats.limits import MAX_NESTING
 from jaxinspect._model.shape import Shape
 
@@ -145,8 +145,10 @@ def proto_options(instruction: bytes, opcode: str) -> Iterator[tuple[str, str]]:
             yield flag, "true"
     if proto.solve.transpose_a in _TRANSPOSES:
         yield "transpose_a", _TRANSPOSES[proto.solve.transpose_a]
-    if any(proto.precision.values):
-        yield "operand_precision", braces(_PRECISIONS.get(p, p) for p in proto.precision.values)
+    if any(proto.precision.operands):
+        yield "operand_precision", braces(_PRECISIONS.get(p, p) for p in proto.precision.operands)
+    if algorithm := proto.precision.algorithm:
+        yield "algorithm", ALGORITHMS.get(algorithm, str(algorithm))
     yield from ((flag, "true") for flag in _FLAGS if getattr(proto, flag))
     if proto.api_version in _APIS:
         yield "api_version", f"API_VERSION_{_APIS[proto.api_version]}"

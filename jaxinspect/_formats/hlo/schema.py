@@ -56,7 +56,7 @@ HLO = messages(
             exponent_bits=18:int mantissa_bits=19:int dynamic_slice_sizes=20:int*
             padding=21:Padding channel_id=26:int fft_type=31:int fft_length=32:int*
             gather=33:Gather slice_sizes=34:int* is_host_transfer=47:bool scatter=48:Scatter
-            replica_groups=49:Numbers* feature_group_count=50:int precision=51:Numbers
+            replica_groups=49:Numbers* feature_group_count=50:int precision=51:Precision
             pairs=52:Pair* batch_group_count=58:int solve=59:Solve is_stable=60:bool
             cholesky=62:Cholesky direction=63:str custom_call_has_side_effect=65:bool
             indices_are_sorted=67:bool frontend=68:Frontend unique_indices=69:bool
@@ -78,6 +78,7 @@ HLO = messages(
         "Scatter": """update_window_dims=1:int* inserted_window_dims=2:int*
             scatter_dims_to_operand_dims=3:int* index_vector_dim=4:int input_batching_dims=5:int*
             scatter_indices_batching_dims=6:int*""",
+        "Precision": "operands=1:int* algorithm=2:int",
         "Pair": "source=1:int target=2:int",
         "Solve": "left_side=1:bool lower=2:bool unit_diagonal=3:bool transpose_a=4:int",
         "Cholesky": "lower=1:bool",
@@ -94,7 +95,17 @@ DTYPES = dict(
     enumerate(
         """invalid pred s8 s16 s32 s64 u8 u16 u32 u64 f16 f32 f64 tuple opaque c64 bf16 token c128
         f8e5m2 f8e4m3fn s4 u4 f8e4m3b11fnuz f8e5m2fnuz f8e4m3fnuz s2 u2 f8e4m3 f8e3m4 s1 u1
-        f4e2m1fn f8e8m0fnu buffer f6e3m2fn f6e2m3fn""".split()  # noqa: SIM905
+        f4e2m1fn f8e8m0fnu buffer f6e3m2fn f6e2m3fn f8e5m3fnu""".split()  # noqa: SIM905
     )
 )
 """`PrimitiveType`, by number."""
+
+ALGORITHMS = dict(
+    enumerate(
+        """unset dot_any_f8_any_f8_f32 dot_any_f8_any_f8_f32_fast_accum dot_f16_f16_f16
+        dot_f16_f16_f32 dot_bf16_bf16_bf16 dot_bf16_bf16_f32 dot_bf16_bf16_f32_x3
+        dot_bf16_bf16_f32_x6 dot_tf32_tf32_f32 dot_tf32_tf32_f32_x3 dot_f32_f32_f32 dot_f64_f64_f64
+        dot_bf16_bf16_f32_x9 dot_bf16_bf16_fp8x3 dot_bf16_bf16_fp8x4""".split()  # noqa: SIM905
+    )
+)
+"""`PrecisionConfig.Algorithm`, by number."""

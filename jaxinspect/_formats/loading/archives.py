@@ -2,32 +2,26 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from jaxinspect._formats.loading.unpack import ExpansionLimit, Wanted, extract
 from jaxinspect._formats.nsys.layout import traces_in
-
-if TYPE_CHECKING:
-    from jaxinspect._formats.loading.unpack import Allowance, Wanted
 
 
 class Unpacker(ExitStack):
     """Closing it removes its folders."""
 
-    def __init__(self, wanted: "Wanted") -> None:
+    def __init__(self, wanted: Wanted) -> None:
         super().__init__()
         self._wanted = wanted
-        self._unpacked: dict[Path, tuple[Path, Allowance]] = {}
+        self._unpacked: dict[Path, tuple[Path, ExpansionLimit]] = {}
         """For each folder: the archive that it stands for, and what that may still expand to."""
 
     def unpack(self, archive: Path) -> Path:
         """Returns the folder. An archive of one folder gives that folder."""
-        # Like a reader, this is imported on use.
-        from jaxinspect._formats.loading.unpack import Allowance, extract
-
         outer = (left for at, (_, left) in self._unpacked.items() if archive.is_relative_to(at))
-        allowance = next(outer, None) or Allowance(archive)
-        folder = extract(archive, allowance, self._wanted, self)
-        self._unpacked[folder] = archive, allowance
+        limit = next(outer, None) or ExpansionLimit(archive)
+        folder = extract(archive, limit, self._wanted, self)
+        self._unpacked[folder] = archive, limit
         while not traces_in(folder) and len(inside := list(folder.iterdir())) == 1:
             if not inside[0].is_dir():
                 break

@@ -2,35 +2,26 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
 from jaxinspect._errors import Error
 from jaxinspect._formats.files import read_head
+from jaxinspect._formats.format import ONE_HOST
+from jaxinspect._formats.hlo.dump import dump_file
 from jaxinspect._formats.limits import MAX_FOLDER_DEPTH, MAX_FOLDER_FILES
-from jaxinspect._formats.loading import sniff
 from jaxinspect._formats.loading.copies import copies
+from jaxinspect._formats.loading.diagnosis import WHAT_OPENS
+from jaxinspect._formats.loading.sniff import FileKind, kind_of
 from jaxinspect._formats.nsys import layout
 
-HOSTS = ("saved", "xspace", "json", "nsys")
-"""The kinds of file that each hold what one host ran."""
-
+_TRACES = ("xspace", "json", "trace")
 _SAME_RUN_SECONDS = 60
 """Each process names its run's folder after its own clock, so one run can have several."""
 
 
-def dump_file(name: str) -> re.Match[str] | None:
-    """The module's number, its name if it has one, and the suffix, if this is a dump's file."""
-    if "module_" not in name:
-        return None
-    stage = r"metadata\.textproto|\w*(?:before|after)_optimizations|\d{4}\."
-    return re.fullmatch(
-        rf"(?:\d+\.)?module_(\d{{1,18}})(?:\.(?!{stage})([^.]+))?(\..+?)(?:\.gz|\.xz|\.bz2)?", name
-    )
-
-
-def expand(folder: Path, kind_of: Callable[[bytes], str | None], notes: list[str]) -> list[Path]:
+def expand(folder: Path, notes: list[str]) -> list[Path]:
     """Its saved reports, or else the newest run's traces, any dump folders, and its HLO files.
 
     HLO files beside an XSpace are left alone: it has its own, and XProf unpacks them there.
@@ -44,8 +35,8 @@ def expand(folder: Path, kind_of: Callable[[bytes], str | None], notes: list[str
             continue
         if any(map(dump_file, names)):
             dumps.append(place)
-        kinds = {place / n: _kind(place / n, kind_of) for n in names if not dump_file(n)}
-        if traces := without_repeats({p: k for p, k in kinds.items() if k in ("xspace", "json")}):
+        kinds = {place / n: _kind(place / n) for n in names if not dump_file(n)}
+        if traces := without_repeats({p: k for p, k in kinds.items() if k in _TRACES}):
             runs[place] = traces
         by_nsys += (p for p, kind in kinds.items() if kind == "archive" and layout.is_nsys_zip(p))
         if place == folder:
@@ -58,7 +49,7 @@ def expand(folder: Path, kind_of: Callable[[bytes], str | None], notes: list[str
     if folder in dumps and folder not in runs:
         dumps = [folder]
     found = _newest(runs, notes) if runs else []
-    if not dumps and all(_kind(path, kind_of) == "json" for path in found):
+    if not dumps and all(_kind(path) == "json" for path in found):
         found += (path for path, kind in own.items() if kind == "hlo")
     found += dumps
     if others := [path for path, kind in own.items() if kind in ("memory", "archive")]:
@@ -71,7 +62,7 @@ def expand(folder: Path, kind_of: Callable[[bytes], str | None], notes: list[str
     if not found:
         raise Error(
             f"{folder} holds no trace, HLO or saved report. If the profiler wrote there, check "
-            f"that jax.profiler.stop_trace() ran. {sniff.FORMATS}"
+            f"that jax.profiler.stop_trace() ran. {WHAT_OPENS}"
         )
     return found
 
@@ -93,19 +84,19 @@ def _walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
         yield place, names
 
 
-def _kind(path: Path, kind_of: Callable[[bytes], str | None]) -> str | None:
+def _kind(path: Path) -> FileKind:
     """A file that is named as a trace is one even if it is damaged, so that loading says so."""
-    named = "xspace" if path.name.endswith(".xplane.pb") else None
+    named: FileKind = "xspace" if path.name.endswith(".xplane.pb") else None
     try:
         return (kind_of(read_head(path)) or named) if path.is_file() else None
     except Error:
         return named or ("json" if path.name.endswith("trace.json.gz") else None)
 
 
-def without_repeats(kinds: dict[Path, str | None]) -> list[Path]:
+def without_repeats(kinds: dict[Path, FileKind]) -> list[Path]:
     """Each file once, and each session once: the profiler writes one as an XSpace and again as
     JSON, twice with Perfetto's."""
-    copied = copies(path for path, kind in kinds.items() if kind in HOSTS)
+    copied = copies(path for path, kind in kinds.items() if kind in ONE_HOST)
     traces = {path for path, kind in kinds.items() if kind in ("xspace", "json")} - copied
     xspaces = {
         (path.parent, host_name(path))

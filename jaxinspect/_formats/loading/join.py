@@ -1,12 +1,19 @@
 """A trace's programs, completed with HLO from other files."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
+from jaxinspect._errors import Error
+from jaxinspect._formats.hlo.assignment_text import read_assignment_file, read_assignment_text
 from jaxinspect._formats.hlo.codes import module_of, share_module
-from jaxinspect._formats.loading.merge import fingerprint
-from jaxinspect._formats.trace.traces import ops_run, read_trace, recording_id
+from jaxinspect._formats.hlo.fingerprint import fingerprint
+from jaxinspect._formats.trace.program_names import recording_id
+from jaxinspect._formats.trace.reading import read_trace
+from jaxinspect._formats.trace.what_ran import ops_run
 from jaxinspect._model.recording import ProgramRecord, Recording
 from jaxinspect._model.trace import visit
+from jaxinspect._units import counted
 
 
 def join(recording: Recording, compiled: list[ProgramRecord]) -> None:
@@ -73,3 +80,45 @@ def _completed(traced: ProgramRecord, compiled: ProgramRecord) -> ProgramRecord:
         passes=source.passes,
         hlo_before_passes=source.hlo_before_passes,
     )
+
+
+def attach_assignment(path: Path, compiled: list[ProgramRecord]) -> None:
+    """Give a `*-buffer-assignment.txt` to the module that has all the ops which it names."""
+    text = read_assignment_file(path)
+    named = {p.op for each in read_assignment_text(text).allocations for p in each.placements}
+    for record in compiled:
+        module = module_of(record.code)
+        if module and module.scheduled and named <= {each.name for each in module.instructions()}:
+            record.code.assignment_text = text
+            return
+    raise Error(
+        f"{path} is a buffer assignment, which needs its module. Give it together with the "
+        "*after_optimizations.txt beside it, or load the whole dump folder."
+    )
+
+
+def missing_hlo_notes(recording: Recording) -> Iterator[str]:
+    """What is still missing after joining, and where to get it."""
+    codes = [record.code for record in recording.programs]
+    if recording.traces and not codes:
+        yield (
+            "The trace has no XLA program, so there are no ops or source lines. If JAX did run, "
+            "call block_until_ready() on its results before the trace stops."
+        )
+    if bare := [code for code in codes if not (code.hlo_proto or code.hlo_text)]:
+        remedy = "Give an --xla_dump_to folder of the same run with the trace."
+        if any(raw.format == "json" for raw in recording.traces):
+            unnumbered = any(code.program_id is None for code in bare)
+            merged = ", and counts programs of one name as one" * unnumbered
+            remedy = (
+                f"A JSON trace holds none{merged}. Load the .xplane.pb in its place, or give an "
+                "--xla_dump_to folder of the same run with it."
+            )
+        names = ", ".join(code.name for code in bare[:3])
+        # A TPU's events describe their ops.
+        on_tpu = all(code.platform == "tpu" for code in bare)
+        lacking = "memory, graph or IR" if on_tpu else "shapes, source lines or memory"
+        yield (
+            f"There is no HLO for {counted(len(bare), 'program')} ({names}), so no {lacking}. "
+            f"{remedy}"
+        )

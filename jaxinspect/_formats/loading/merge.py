@@ -1,32 +1,12 @@
 """Several hosts' recordings as one."""
 
-import hashlib
 from collections import Counter
 from dataclasses import replace
 
-from jaxinspect._formats.hlo.codes import module_of, share_module
+from jaxinspect._formats.hlo.codes import share_module
+from jaxinspect._formats.hlo.fingerprint import fingerprint
 from jaxinspect._formats.trace.spool import Spool
-from jaxinspect._model.code import Code
 from jaxinspect._model.recording import ProgramRecord, Recording
-
-
-def fingerprint(code: Code) -> bytes:
-    """Equal for the same program in two processes, and for its text and its proto."""
-    module = module_of(code)
-    # Text leaves out get-tuple-elements, and the names of what an async op wraps.
-    inside = (
-        {c for i in module.instructions() if i.opcode == "async-start" for c in i.called}
-        if module
-        else ()
-    )
-    ops = sorted(
-        f"{each.name} {each.opcode} {each.shape.text()}"
-        for computation in (module.computations if module else ())
-        if computation not in inside
-        for each in computation.instructions
-        if each.opcode != "get-tuple-element"
-    )
-    return hashlib.sha256("\n".join([code.module_name, *ops]).encode(errors="replace")).digest()
 
 
 class Merger:

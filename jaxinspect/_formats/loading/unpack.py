@@ -34,7 +34,7 @@ class _Member(NamedTuple):
     content: IO[bytes]
 
 
-class Allowance:
+class ExpansionLimit:
     """What one archive, with the archives inside it, may expand to."""
 
     def __init__(self, archive: Path) -> None:
@@ -60,7 +60,7 @@ class Allowance:
             )
 
 
-def extract(archive: Path, allowance: Allowance, wanted: Wanted, stack: ExitStack) -> Path:
+def extract(archive: Path, limit: ExpansionLimit, wanted: Wanted, stack: ExitStack) -> Path:
     """Returns a new temporary folder, which closing `stack` removes.
 
     Only regular files are written: a link in the archive is never made, and so never followed.
@@ -69,13 +69,13 @@ def extract(archive: Path, allowance: Allowance, wanted: Wanted, stack: ExitStac
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jaxinspect-")))
     with _explained(archive):
         read = _zip_members if read_head(archive).startswith(b"PK") else _tar_members
-        for member in read(archive, allowance):
-            _write(archive, root, member, allowance, wanted)
+        for member in read(archive, limit):
+            _write(archive, root, member, limit, wanted)
     return root
 
 
 def _write(
-    archive: Path, root: Path, member: _Member, allowance: Allowance, wanted: Wanted
+    archive: Path, root: Path, member: _Member, limit: ExpansionLimit, wanted: Wanted
 ) -> None:
     parts = [part for part in member.name.replace("\\", "/").split("/") if part not in ("", ".")]
     if not parts or ".." in parts or "__MACOSX" in parts or len(parts) > limits.MAX_NESTING:
@@ -88,7 +88,7 @@ def _write(
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(b"")
     while chunk:
-        allowance.take_bytes(len(chunk))
+        limit.take_bytes(len(chunk))
         with _written(archive), target.open("ab") as file:
             file.write(chunk)
         chunk = member.content.read(_CHUNK_BYTES)
@@ -96,11 +96,11 @@ def _write(
         os.utime(target, (member.modified, member.modified))
 
 
-def _zip_members(path: Path, allowance: Allowance) -> Iterator[_Member]:
+def _zip_members(path: Path, limit: ExpansionLimit) -> Iterator[_Member]:
     if is_compressed(path):
         raise Error(f"{path} is a zip archive that was compressed once more. {_UNPACK_IT}")
     with zipfile.ZipFile(path) as archive:
-        allowance.take_members(len(archive.infolist()))
+        limit.take_members(len(archive.infolist()))
         for info in archive.infolist():
             if info.flag_bits & 1:
                 raise Error(f"{path} needs a password. {_UNPACK_IT}")
@@ -112,20 +112,20 @@ def _zip_members(path: Path, allowance: Allowance) -> Iterator[_Member]:
 class _Metered:
     """A tar file is decompressed whole, also the members that are passed over."""
 
-    def __init__(self, file: IO[bytes], allowance: Allowance) -> None:
-        self._file, self._allowance = file, allowance
+    def __init__(self, file: IO[bytes], limit: ExpansionLimit) -> None:
+        self._file, self._limit = file, limit
 
     def read(self, count: int) -> bytes:
-        self._allowance.take_bytes(len(data := self._file.read(count)))
+        self._limit.take_bytes(len(data := self._file.read(count)))
         return data
 
 
-def _tar_members(path: Path, allowance: Allowance) -> Iterator[_Member]:
+def _tar_members(path: Path, limit: ExpansionLimit) -> Iterator[_Member]:
     with opened(path) as file:
-        stream: Any = _Metered(file, Allowance(path))
+        stream: Any = _Metered(file, ExpansionLimit(path))
         with tarfile.open(fileobj=stream, mode="r|") as archive:
             for info in archive:
-                allowance.take_members(1)
+                limit.take_members(1)
                 if info.isfile() and (content := archive.extractfile(info)):
                     yield _Member(info.name, info.mtime, content)
 

@@ -11,6 +11,7 @@ becomes a folder of that name, with a file for each process.
 """
 
 import re
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,8 +27,6 @@ def is_read(member: str) -> bool:
 
 
 def is_nsys_zip(path: Path) -> bool:
-    import zipfile  # Every load imports this module, and few need that one.
-
     try:
         with zipfile.ZipFile(path) as archive:
             return any(_TRACE in name for name in archive.namelist())

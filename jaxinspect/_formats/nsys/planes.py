@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxinspect._formats.nsys.ranges import Label, Ranges
 from jaxinspect._formats.nsys.work import GpuWork, op_of
-from jaxinspect._formats.trace.traces import SCOPES_PLANE, WHOLE_OPS
+from jaxinspect._formats.trace.planes import SCOPES_PLANE, WHOLE_OPS
 from jaxinspect._formats.trace.xspace_writer import EventColumns, encode_plane
 from jaxinspect._model.trace import HOST_PLANE, Ints, Mask, Stat
 

@@ -7,8 +7,7 @@ from typing import TypeVar
 from jaxinspect._errors import Error
 from jaxinspect._formats.files import read_file
 from jaxinspect._formats.hlo.codes import bare_code, module_of
-from jaxinspect._formats.hlo.dump import read_named
-from jaxinspect._formats.loading.folders import dump_file
+from jaxinspect._formats.hlo.dump import dump_file, read_named
 from jaxinspect._formats.nsys import machine
 from jaxinspect._formats.nsys.layout import Process
 from jaxinspect._formats.nsys.planes import gpu_planes, host_plane

@@ -46,12 +46,7 @@ def messages(schemas: Mapping[str, str]) -> dict[str, Any]:
                 field.type, field.type_name = _Field.TYPE_MESSAGE, f".ji.{kind}"
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return {name: _message_class(pool, f"ji.{name}") for name in schemas}
-
-
-def _message_class(pool: Any, name: str) -> Any:
-    descriptor = pool.FindMessageTypeByName(name)
-    if hasattr(message_factory, "GetMessageClass"):
-        return message_factory.GetMessageClass(descriptor)
-    factory: Any = message_factory.MessageFactory(pool)  # protobuf 4.21
-    return factory.GetPrototype(descriptor)
+    return {
+        name: message_factory.GetMessageClass(pool.FindMessageTypeByName(f"ji.{name}"))
+        for name in schemas
+    }

@@ -26,18 +26,18 @@ class Buffer:
         self.damage: list[str] = []
         """What decoders found wrong, and skipped."""
         self._bytes = np.frombuffer(self.data, np.uint8)
-        self._words = np.ndarray((len(self.data) - 7,), "<u8", self.data, strides=(1,))
+        self._uint64s = np.ndarray((len(self.data) - 7,), "<u8", self.data, strides=(1,))
 
     def bytes_at(self, at: Ints) -> NDArray[np.uint8]:
         return self._bytes.take(at, mode="clip")
 
-    def words(self, at: Ints) -> NDArray[np.uint64]:
+    def uint64_at(self, at: Ints) -> NDArray[np.uint64]:
         """The eight bytes from each position on."""
-        last = len(self._words) - 1
+        last = len(self._uint64s) - 1
         if not len(at) or at.max() <= last:
-            return self._words[at]
+            return self._uint64s[at]
         inside = np.minimum(at, last)
-        return np.asarray(self._words[inside] >> (np.minimum(at - inside, 7) * 8).astype(_U))
+        return np.asarray(self._uint64s[inside] >> (np.minimum(at - inside, 7) * 8).astype(_U))
 
     def small(self, at: Ints) -> tuple[Ints, Ints]:
         """As `varints`, and quicker where most have one or two bytes."""
@@ -55,18 +55,18 @@ class Buffer:
 
     def varints(self, at: Ints) -> tuple[Ints, Ints]:
         """The number at each position, wrapped to int64, and the position after it."""
-        words = self.words(at)
-        stops = ~words & _HIGH_BITS
+        bits = self.uint64_at(at)
+        stops = ~bits & _HIGH_BITS
         mask = stops ^ (stops - _U(1))  # all bits up to the first byte that ends the number
         after = at + (((mask & _ONES) * _ONES) >> _U(56)).view(np.int64)
-        words &= mask
-        words &= _LOW_BITS
+        bits &= mask
+        bits &= _LOW_BITS
         for low, high, shift in _SQUEEZES:
-            words = (words & low) | ((words & high) >> shift)
+            bits = (bits & low) | ((bits & high) >> shift)
         longer = np.flatnonzero(stops == 0)
         if len(longer):
             ninth, tenth = (self.bytes_at(at[longer] + k).astype(_U) for k in (8, 9))
             more = ninth >> _U(7)
-            words[longer] |= ((ninth & _U(127)) << _U(56)) | ((tenth & more) << _U(63))
+            bits[longer] |= ((ninth & _U(127)) << _U(56)) | ((tenth & more) << _U(63))
             after[longer] += 1 + more.view(np.int64)
-        return words.view(np.int64), after
+        return bits.view(np.int64), after

@@ -7,8 +7,8 @@ deserialized, gets a new id, but its events keep the old, which may be another p
 from collections.abc import Collection, Iterable, Mapping, Set
 
 from jaxinspect._formats.hlo.codes import function_name, module_of
-from jaxinspect._formats.loading.merge import fingerprint
-from jaxinspect._formats.trace.traces import ProgramName
+from jaxinspect._formats.hlo.fingerprint import fingerprint
+from jaxinspect._formats.trace.program_names import ProgramName
 from jaxinspect._model.code import Code
 
 _UNUSED_IDS = 2**39

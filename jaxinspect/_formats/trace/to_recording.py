@@ -2,19 +2,19 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from pathlib import Path
 
+from jaxinspect._formats.files import read_file
+from jaxinspect._formats.format import Format
 from jaxinspect._formats.hlo.codes import bare_code, code_from_proto
 from jaxinspect._formats.proto.wire import Malformed
-from jaxinspect._formats.trace.traces import (
-    ProgramName,
-    cpu_plane,
-    device_planes,
-    is_gpu_execution,
-    ops_run,
-    own_id,
-    programs_run,
-    read_trace,
-)
+from jaxinspect._formats.trace.aliases import aliases, fitting, unclear_note
+from jaxinspect._formats.trace.planes import cpu_plane, device_planes, is_gpu_execution
+from jaxinspect._formats.trace.program_names import ProgramName, own_id
+from jaxinspect._formats.trace.reading import read_trace
+from jaxinspect._formats.trace.trace_json import is_trace_json
+from jaxinspect._formats.trace.what_ran import ops_run, programs_run
+from jaxinspect._formats.trace.xspace import is_xspace
 from jaxinspect._model.code import Code
 from jaxinspect._model.recording import ProgramRecord, Recording
 from jaxinspect._model.trace import HOST_PLANE, EmbeddedModule, RawTrace, Trace
@@ -71,8 +71,6 @@ def _find_aliases(
     doubtful = {name.module for name in ran if name.id is not None and name not in embedded}
     if not doubtful and len({name.id for name in ran}) == len(ran):
         return
-    from jaxinspect._formats.trace.aliases import aliases, fitting, unclear_note
-
     (raw,) = recording.traces
     traced = {name.module for name in ran}
     codes: dict[str, list[Code]] = defaultdict(list)
@@ -110,3 +108,15 @@ def _platform(trace: Trace) -> str | None:
     if vendor := plane.stats.get("device_vendor"):
         return "rocm" if vendor == "AMD" else "cuda"
     return "rocm" if host and any(name.startswith("hip") for name in host.event_names) else "cuda"
+
+
+def _read_xspace(path: Path) -> Recording:
+    return trace_recording(RawTrace("xspace", read_file(path)))
+
+
+def _read_json(path: Path) -> Recording:
+    return trace_recording(RawTrace("json", read_file(path, text=True)))
+
+
+XSPACE = Format("xspace", is_xspace, _read_xspace)
+TRACE_JSON = Format("json", is_trace_json, _read_json)

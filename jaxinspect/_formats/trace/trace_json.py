@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from jaxinspect._formats.hlo.syntax import STRING
-from jaxinspect._formats.loading.sniff import JSON_START, json_text
 from jaxinspect._formats.proto.wire import Malformed, Truncated
-from jaxinspect._formats.text import decode
+from jaxinspect._formats.text import decode, head_text, unlogged
 from jaxinspect._formats.trace.xspace_events import parse_integers
 from jaxinspect._model.trace import (
     LONGEST_PS,
@@ -28,6 +27,10 @@ from jaxinspect._model.trace import (
     Stat,
 )
 
+JSON_START = (
+    r'\{\s*"(?:traceEvents|displayTimeUnit|metadata|otherData|schemaVersion)"'
+    r'|\[\s*\{\s*"(?:ph|name|pid|tid|ts|args|cat|dur)"'
+)
 _PLANE = re.compile(r"/(?:host:CPU|device:[A-Z]+:\d{1,9})")
 _EVENT_LIMITS = (1_000_000, 5_000_000)
 _LONGEST_US = LONGEST_PS / 1e6
@@ -133,8 +136,23 @@ class _Collector:
                 column.codes.append(column.values.setdefault(str(value), len(column.values)))
 
 
+def is_trace_json(head: bytes) -> bool:
+    text = head_text(head)
+    if '"nbformat"' in text or '"cell_type"' in text:
+        return False
+    marked = '"traceEvents"' in text or '"ph"' in text
+    return marked and bool(re.search(JSON_START, _json_text(text)))
+
+
+def _json_text(text: str) -> str:
+    """Without what a log put on each line, if that keeps it from being JSON."""
+    if "\x1b" not in text and re.search(JSON_START, text):
+        return text
+    return unlogged(text, r'\{[^{}]{0,400}?"(?:traceEvents|displayTimeUnit)"')
+
+
 def read_json(data: bytes) -> Contents:
-    found = _parse(json_text(decode(data)))
+    found = _parse(_json_text(decode(data)))
     start, duration = (np.nan_to_num(np.array(each)) for each in (found.start, found.duration))
     origin = float(start.min()) if len(start) and 1e12 < start.min() < 1e16 else 0.0
     start_ps = np.rint(np.clip(start - origin, -_LONGEST_US, _LONGEST_US) * 1e6).astype(np.int64)

@@ -42,6 +42,21 @@ def _text(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
+def is_xspace(head: bytes) -> bool:
+    """Its first field is a plane: maybe an id, and then a name."""
+    try:
+        number, kind, at, _ = wire.field(head, 0)
+        if (number, kind) != (1, wire.BYTES):
+            return False
+        number, kind, value, end = wire.field(head, at)
+        if (number, kind) == (1, wire.VARINT):
+            number, kind, value, end = wire.field(head, end)
+    except wire.Malformed:
+        return False
+    name = head[value:end] if (number, kind) == (2, wire.BYTES) else b""
+    return name.startswith((b"/", b"Task Env", b"Host ", b"#")) and name.isascii()
+
+
 def read_xspace(data: bytes) -> Contents:
     """Raises `Malformed`, here or when a damaged plane's metadata is first used. Damaged events
     are skipped when they are met, and entered in `damage`."""

@@ -129,7 +129,7 @@ class XEvents(Events):
             number = self.buffer.varints(at)[0]
             usable = (tag == _INT) | (tag == _UINT)
             if not usable.all():
-                real = self.buffer.words(at).view(np.float64)
+                real = self.buffer.uint64_at(at).view(np.float64)
                 with np.errstate(invalid="ignore"):
                     double = (tag == _DOUBLE) & (np.abs(real) < 2.0**63)
                 number[double] = real[double]
