@@ -130,8 +130,8 @@ display(data, raw=True)"""
 def test_notebooks_that_earlier_and_later_releases_saved(lab, page, project):
     shutil.copy(project / "tests/browser/data/payload-v1.ipynb", lab.root)
     lab.open(page, "payload-v1.ipynb", kernel=False)
-    assert not is_trusted(page)
     viewer = viewer_under(page, "%%lower")
+    assert not is_trusted(page)
     seen = []
     for view in viewer.tour():
         assert viewer.main.locator(".state.failed, .state.left-out").count() == 0, view

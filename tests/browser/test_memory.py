@@ -50,8 +50,7 @@ def test_stacking_zoom_and_the_buffers_picture(show, transformer):
     viewer.label("Colour").select_option(label="By kind")
     expect(legend).to_contain_text(re.compile("arguments.*temporaries"))
     viewer.label("Colour").select_option(label="By name scope")
-    expect(legend).to_contain_text("attention")
-    expect(legend.locator("[title^='Transformer/block ×12/']").first).to_be_visible()
+    expect(legend).to_contain_text("block ×12/attention")
     whole = viewer.picture(ALIVE)
     assert viewer.press("Zoom in").picture(ALIVE) != whole
     assert viewer.press("Fit").picture(ALIVE) == whole

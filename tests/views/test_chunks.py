@@ -110,7 +110,7 @@ def test_a_cut_fits_its_room(costs, room):
     rows = [{"cost": cost, "kind": f"kind {cost % 7}"} for cost in costs]
     cut = Cut("costliest", {"rows": "things"}, most("cost"))
     if (top := cut.to_fit(encode({"rows": columns(rows)}), room)) is None:
-        assert room < 200 or len(rows) == 1
+        assert room < 200
         return
     kept = rows_of(decoded(top)["rows"])
     assert len(top) <= room

@@ -81,10 +81,7 @@ def test_two_loops_in_a_row_are_counted_apart():
 
 def test_copies_side_by_side_are_no_loop_turns():
     def model(x, weights):
-        heads = []
-        for w in weights:
-            heads.append(x @ w)
-        return heads
+        return [x @ w for w in weights]
 
     assert groups_of_readers(model, SQUARE, [SQUARE] * 5)["x"] == {""}
 

@@ -40,7 +40,7 @@ def _longest_chain(flow: DataFlow, times_us: Mapping[str, float]) -> list[Instru
     finish_us: dict[Instruction, float] = {}
     """When each op would end, if it started as soon as its producers had ended."""
     for op in flow.ops:
-        start_us = max((finish_us[each] for each in flow.producers[op]), default=0)
+        start_us = max(map(finish_us.__getitem__, flow.producers[op]), default=0)
         finish_us[op] = start_us + times_us.get(op.name, 0)
     chain, candidates = [], flow.ops
     while candidates and finish_us[last := max(candidates, key=finish_us.__getitem__)]:

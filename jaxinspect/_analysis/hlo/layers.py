@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jaxinspect._analysis.hlo.scopes import Path
@@ -24,6 +25,19 @@ class Level(NamedTuple):
         return self.name if self.layer is None else f"{self.layer} ×{self.copies}"
 
 
+@dataclass
+class _Parent:
+    """A scope, or all the copies of a layer."""
+
+    repeated: dict[str, Level] = field(default_factory=dict)
+    """Those of its children that are copies, by name."""
+    children: dict[str, "_Parent"] = field(default_factory=dict)
+    """By their folded names."""
+
+    def level(self, name: str) -> Level:
+        return self.repeated.get(name) or Level(name)
+
+
 class Layers:
     """The repeated layers among the scopes of one program.
 
@@ -36,34 +50,31 @@ class Layers:
     """
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        self._repeated: dict[tuple[Path, str], Level] = {}
-        """By the folded path of the parent, and the name."""
+        self._root = _Parent()
         self._levels: dict[Path, tuple[Level, ...]] = {}
-        pending: list[tuple[Path, list[Path]]] = [((), [_names(path) for path in set(paths)])]
+        pending = [(self._root, 0, [_names(path) for path in set(paths)])]
         while pending:
-            parent, inside = pending.pop()
-            depth = len(parent)
+            parent, depth, inside = pending.pop()
             deeper = [names for names in inside if len(names) > depth]
-            for level in _repeated({names[depth] for names in deeper}):
-                self._repeated[parent, level.name] = level
-            children = defaultdict(list)
+            parent.repeated = _repeated({names[depth] for names in deeper})
+            by_child = defaultdict(list)
             for names in deeper:
-                children[*parent, self._level(parent, names[depth]).folded].append(names)
-            pending += children.items()
+                by_child[parent.level(names[depth]).folded].append(names)
+            for folded, own in by_child.items():
+                parent.children[folded] = _Parent()
+                pending.append((parent.children[folded], depth + 1, own))
 
     def levels(self, path: Path) -> tuple[Level, ...]:
         if path not in self._levels:
-            found: list[Level] = []
+            found, parent = [], self._root
             for name in _names(path):
-                found.append(self._level(tuple(each.folded for each in found), name))
+                found.append(parent.level(name))
+                parent = parent.children.get(found[-1].folded) or _Parent()
             self._levels[path] = tuple(found)
         return self._levels[path]
 
     def folded(self, path: Path) -> Path:
         return tuple(level.folded for level in self.levels(path))
-
-    def _level(self, parent: Path, name: str) -> Level:
-        return self._repeated.get((parent, name)) or Level(name)
 
 
 def _names(path: Path) -> Path:
@@ -84,7 +95,7 @@ def _without_number(name: str) -> str | None:
     return None if stem == numbered else stem.rstrip(_SEPARATORS) or "#"
 
 
-def _repeated(siblings: set[str]) -> list[Level]:
+def _repeated(siblings: set[str]) -> dict[str, Level]:
     copies_of = defaultdict(list)
     for name in siblings:
         if layer := _without_number(name):
@@ -93,9 +104,9 @@ def _repeated(siblings: set[str]) -> list[Level]:
         # Haiku counts `linear`, `linear_1`, `linear_2`.
         if layer in siblings and f"{layer}_1" in copies and f"{layer}_0" not in copies:
             copies.append(layer)
-    return [
-        Level(name, layer, len(copies))
+    return {
+        name: Level(name, layer, len(copies))
         for layer, copies in copies_of.items()
         if len(copies) >= _FEWEST_COPIES
         for name in copies
-    ]
+    }

@@ -29,6 +29,7 @@ class Origins:
         """`arguments` came from the program's caller, so they have no origin in it."""
         self._attribution = attribution
         self._witnesses: dict[Instruction, Instruction | None] = dict.fromkeys(arguments)
+        self._scopes: dict[Instruction, Scope] = {}
         self._stacks: dict[Frame | None, Stack] = {}
 
     def line(self, op: Instruction) -> Frame | None:
@@ -43,7 +44,9 @@ class Origins:
         return self._stacks[frame]
 
     def scope(self, op: Instruction) -> Scope:
-        return scope_of(self._op_name(op))
+        if op not in self._scopes:
+            self._scopes[op] = scope_of(self._op_name(op))
+        return self._scopes[op]
 
     def in_named_scope(self, op: Instruction) -> bool:
         return in_named_scope(self._op_name(op))

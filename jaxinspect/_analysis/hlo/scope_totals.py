@@ -3,16 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from jaxinspect._analysis.hlo.attribution import CONTROL_FLOW
 from jaxinspect._analysis.hlo.layers import Layers
 from jaxinspect._analysis.hlo.origins import op_scopes
 from jaxinspect._analysis.hlo.scopes import Path, Scope, scope_of
 from jaxinspect._analysis.program_keys import Program
+from jaxinspect._analysis.tables.ops import OpRow
 
-Op = Mapping[str, Any]
-"""A row of the ops table."""
 Place = tuple[str | None, Scope]
 """A program's key, or None for all eager programs, and a scope in it."""
 
@@ -25,10 +23,10 @@ class ScopeTotal:
     """None for the one that holds all eager programs."""
     time_us: float | None = None
     """The ops' self time, over all calls and devices."""
-    flops: float | None = None
+    flops: int | None = None
     """Of one call of each op, so a loop counts for one turn."""
 
-    def add(self, time_us: float | None, flops: float | None) -> None:
+    def add(self, time_us: float | None, flops: int | None) -> None:
         if time_us is not None:
             self.time_us = (self.time_us or 0) + time_us
         if flops is not None:
@@ -38,7 +36,7 @@ class ScopeTotal:
 class ScopeTree:
     """Each program, its passes, and the scopes inside those."""
 
-    def __init__(self, ops: Sequence[Op], places: Sequence[Place], paths: Mapping[Place, Path]):
+    def __init__(self, ops: Sequence[OpRow], places: Sequence[Place], paths: Mapping[Place, Path]):
         self.scopes: list[ScopeTotal] = []
         """Parents first."""
         self._positions: dict[tuple[int | None, str | None], int] = {}
@@ -67,7 +65,7 @@ class ScopeTree:
         return self._positions[parent, name]
 
 
-def scope_trees(programs: Sequence[Program], ops: Sequence[Op]) -> tuple[ScopeTree, ScopeTree]:
+def scope_trees(programs: Sequence[Program], ops: Sequence[OpRow]) -> tuple[ScopeTree, ScopeTree]:
     """The tree with each layer by itself, and the tree with repeated layers added up."""
     places = _places(programs, ops)
     distinct = dict.fromkeys(places)
@@ -83,7 +81,7 @@ def scope_trees(programs: Sequence[Program], ops: Sequence[Op]) -> tuple[ScopeTr
     return ScopeTree(ops, places, apart), ScopeTree(ops, places, folded)
 
 
-def _places(programs: Sequence[Program], ops: Sequence[Op]) -> list[Place]:
+def _places(programs: Sequence[Program], ops: Sequence[OpRow]) -> list[Place]:
     """An op that the HLO lacks has the scope that the trace gave it."""
     owners = {each.key: None if each.code.eager else each.key for each in programs}
     scopes = {each.key: each.static.remember(op_scopes) for each in programs}

@@ -4,7 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jaxinspect._views.chunks.encoding import Columns, Value, decode, encode, rows_of, take
+from jaxinspect._views.chunks.encoding import (
+    Columns,
+    Value,
+    decode,
+    encode,
+    row_count,
+    rows_of,
+    take,
+)
 
 Table = Columns | list[Any]
 Rank = Callable[[Any], tuple[float, ...]]
@@ -26,21 +34,24 @@ class Cut:
     def to_fit(self, whole: bytes, room: int) -> bytes | None:
         """None if not even one row fits."""
         value = decode(whole)
-        ranked = {key: self._ranked(value[key]) for key in self.tables if value.get(key)}
+        ranked = {key: rows for key in self.tables if (rows := self._ranked(value.get(key, [])))}
+        if not ranked:
+            return None
         share, size = 1.0, len(whole)
         while True:
             share *= min(1, room / size) * _SLACK
-            kept = {key: rows[: int(len(rows) * share)] for key, rows in ranked.items()}
-            if not any(kept.values()):
-                return None
+            kept = {key: rows[: int(len(rows) * share) or 1] for key, rows in ranked.items()}
             data = encode(self._shortened(value, kept, ranked))
             if (size := len(data)) <= room:
                 return data
+            if all(len(rows) <= 1 for rows in kept.values()):
+                return None
 
-    def _ranked(self, table: Table) -> list[int]:
-        rows = table if isinstance(table, list) else rows_of(table)
-        ranks = [self.rank(row) if self.rank else () for row in rows]
-        return sorted(range(len(rows)), key=ranks.__getitem__, reverse=True)
+    def _ranked(self, table: Table) -> Sequence[int]:
+        if self.rank is None:
+            return range(len(table) if isinstance(table, list) else row_count(table))
+        ranks = [self.rank(row) for row in (table if isinstance(table, list) else rows_of(table))]
+        return sorted(range(len(ranks)), key=ranks.__getitem__, reverse=True)
 
     def _shortened(
         self, value: Value, kept: Mapping[str, Sequence[int]], ranked: Mapping[str, Sequence[int]]

@@ -117,6 +117,10 @@ def rows_of(table: Columns) -> list[dict[str, Any]]:
     return [dict(zip(table, row, strict=True)) for row in zip(*values, strict=True)]
 
 
+def row_count(table: Columns) -> int:
+    return len(_values(next(iter(table.values()), [])))
+
+
 def _values(stored: Any) -> list[Any]:
     return stored if isinstance(stored, list) else [stored["values"][at] for at in stored["codes"]]
 

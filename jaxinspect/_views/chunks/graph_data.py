@@ -6,6 +6,7 @@ from functools import cache
 from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.context import Label
 from jaxinspect._analysis.hlo import op_descriptions
+from jaxinspect._analysis.hlo.arguments import argument_uses, arguments_of
 from jaxinspect._analysis.hlo.attribution import CONTROL_FLOW, Attribution, unfused_computations
 from jaxinspect._analysis.hlo.critical_path import critical_path
 from jaxinspect._analysis.hlo.dataflow import DataFlow, is_plumbing
@@ -14,7 +15,6 @@ from jaxinspect._analysis.hlo.origins import Origins, Stack
 from jaxinspect._analysis.hlo.outline import Outline
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._analysis.tables.programs import arguments_of, static_argument_rows
 from jaxinspect._model.hlo import Computation, Instruction, Module
 from jaxinspect._views.chunks.encoding import Value, columns
 from jaxinspect._views.summary.cells import shorten
@@ -112,7 +112,8 @@ def _module(static: Static, module: Module, attribution: Attribution, label: Lab
     unfused = set(unfused_computations(module))
     groups: dict[Instruction, Group] = {}
     for computation in computations:
-        if computation in unfused or len(computation.instructions) > _LARGEST_FLAT_FUSION:
+        drawn = sum(op not in plumbing for op in computation.instructions)
+        if computation in unfused or drawn > _LARGEST_FLAT_FUSION:
             groups |= _groups(DataFlow(computation, plumbing.__contains__), computation, found)
 
     def row(op: Instruction, computation: int) -> Value:
@@ -139,7 +140,7 @@ def _module(static: Static, module: Module, attribution: Attribution, label: Lab
             "stack": labelled(found.stack(op)),
             "scope": scope.path,
             "phase": scope.phase,
-            "named": found.in_named_scope(op),  # For the viewer of release 0.1.
+            "named": found.in_named_scope(op),  # For the viewer of release 0.1.0.
             "group": groups.get(op, ()),
         }
 
@@ -153,14 +154,12 @@ def _arguments(
     """The path of each parameter, and what parameters and results have to do with each other."""
     parameters, root = module.entry.parameters, module.entry.root
     paths, roles, donors = {}, {}, {}
-    for argument, row in zip(
-        arguments_of(static), static.remember(static_argument_rows), strict=True
-    ):
+    for argument, use in zip(arguments_of(static), static.remember(argument_uses), strict=True):
         if argument.parameter is not None and argument.parameter < len(parameters):
             paths[parameters[argument.parameter]] = argument.path
-            if row["aliased_to"]:
-                roles[parameters[argument.parameter]] = f"Donated: {row['aliased_to']} reuses it."
-                donors[row["aliased_to"]] = argument.path
+            if use.aliased_to:
+                roles[parameters[argument.parameter]] = f"Donated: {use.aliased_to} reuses it."
+                donors[use.aliased_to] = argument.path
     names = {each.parameter: each.path for each in static.code.results}
     for position, op in enumerate(root.operands if root.opcode == "tuple" else [root]):
         while op.opcode == "bitcast":

@@ -1,26 +1,26 @@
 """What lowering decided for a program: its arguments, results, constants and effects."""
 
 from jaxinspect._analysis.context import Label
+from jaxinspect._analysis.hlo.arguments import ArgumentUse, argument_uses
 from jaxinspect._analysis.hlo.static import Static
-from jaxinspect._analysis.tables.programs import static_argument_rows
 from jaxinspect._analysis.tables.row import Row
 from jaxinspect._views.chunks.encoding import Value, columns
 
 
 def lowering(static: Static, label: Label) -> Value:
     code, stats = static.code, static.memory or static.code.memory
-    arguments = static.remember(static_argument_rows)
-    donors = {row["aliased_to"]: row["path"] for row in arguments if row["aliased_to"]}
+    arguments = static.remember(argument_uses)
+    donors = {use.aliased_to: use.path for use in arguments if use.aliased_to}
 
     def site(file: str | None, line: int | None) -> Row:
         return {"file": file and label(file), "line": line}
 
-    def fate(row: Row) -> str | None:
-        if row["aliased_to"]:
-            return f"donated to {row['aliased_to']}"
-        if not row["used"]:
+    def fate(use: ArgumentUse) -> str | None:
+        if use.aliased_to:
+            return f"donated to {use.aliased_to}"
+        if not use.used:
             return "unused, so not passed"
-        return "donated, but not reused" if row["donated"] and static.module else None
+        return "donated, but not reused" if use.donated and static.module else None
 
     results = [
         {
@@ -39,7 +39,7 @@ def lowering(static: Static, label: Label) -> Value:
     sums = ("argument", "output", "temp", "alias")
     return {
         "defined": site(None, None) if code.eager else site(code.file, code.line),
-        "arguments": columns([row | {"fate": fate(row)} for row in arguments]),
+        "arguments": columns([use._asdict() | {"fate": fate(use)} for use in arguments]),
         "results": columns(results),
         "constants": columns(constants),
         "effects": code.effects,

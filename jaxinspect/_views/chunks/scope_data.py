@@ -2,11 +2,12 @@
 
 from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.hlo.scope_totals import ScopeTree, scope_trees
+from jaxinspect._analysis.tables.ops import OPS
 from jaxinspect._views.chunks.encoding import Columns, Value, column, columns
 
 
 def scopes(analysis: Analysis) -> Value:
-    ops = analysis.table("ops")
+    ops = OPS.rows(analysis)
     apart, folded = scope_trees(analysis.programs, ops)
     return {
         "apart": _totals(apart),

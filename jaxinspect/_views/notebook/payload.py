@@ -4,6 +4,7 @@ import base64
 from typing import Any
 
 from jaxinspect._analysis.diff.comparison import Comparison
+from jaxinspect._analysis.tables.programs import PROGRAMS
 from jaxinspect._views.chunks.chunk import Chunk
 from jaxinspect._views.chunks.index import chunks_of
 from jaxinspect._views.subject import Subject
@@ -43,7 +44,7 @@ def _by_priority(subject: Subject) -> list[Chunk]:
         chunks = chunks_of(subject)
     else:
         by_key = {program.key: program for program in subject.programs}
-        slowest = [by_key[row["program"]] for row in subject.table("programs")]
+        slowest = [by_key[row["program"]] for row in PROGRAMS.rows(subject)]
         eager = [program for program in slowest if program.code.eager][:_EAGER_PROGRAMS]
         chunks = chunks_of(subject, [each for each in slowest if not each.code.eager] + eager)
     return sorted(chunks, key=lambda chunk: chunk.priority)

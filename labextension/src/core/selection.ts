@@ -39,7 +39,7 @@ export function place(row: Selection): string {
   return row.line == null ? "" : `${baseName(row.file ?? "")}:${row.line}`;
 }
 
-export function baseName(path: string): string {
+function baseName(path: string): string {
   return /^(\/|[A-Za-z]:\\|[\w.~-]+[/\\])/.test(path) ? path.replace(/^.*[/\\]/, "") : path;
 }
 

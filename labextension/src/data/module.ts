@@ -35,7 +35,7 @@ export interface Instruction extends Site {
   scope: string[];
   phase: Phase;
   stack: Frame[];
-  /** The groups around it, outermost first. Notebooks that release 0.1 saved lack them. */
+  /** The groups around it, outermost first. Notebooks that release 0.1.0 saved lack them. */
   group?: Level[];
   /** A few words for its node, and a sentence. */
   title: string;

@@ -1,58 +1,19 @@
 /** The first chunk: the headline and the Overview. `_views/chunks/report_data.py` writes it. */
 import type { Columns } from "../core/decode";
 import { type Store, useStore } from "../core/store";
-import type { CallbackRow, LineRow, Site } from "./tables";
+import type { CallbackRow, DeviceRow, FindingRow, LineRow, ProgramRow, Site } from "./tables";
 
 type N = number | null;
 type S = string | null;
 
-export interface Program {
-  program: string;
+export interface Program extends ProgramRow {
   /** Its chunks are named `${part}/${index}`. */
   index: number;
   parts: string[];
-  signature: S;
-  platform: S;
-  devices: N;
   /** The devices on which the trace saw it run. */
   ran_on: number;
-  eager: boolean;
-  compiled_here: boolean | null;
-  calls: N;
-  time_us: N;
-  flops: N;
-  total_bytes: N;
-  peak_bytes: N;
-  /** The device that it was compiled for without being run. */
-  target: S;
-  capacity_bytes: N;
-  /** What JAX's allocator takes of that by default. */
+  /** What JAX's allocator takes of the device's capacity by default. */
   limit_bytes: N;
-}
-
-export interface Finding extends Site {
-  rule: string;
-  program: S;
-  op: S;
-  message: string;
-  fix: S;
-  cost_us: N;
-  cost_bytes: N;
-  evidence: S;
-}
-
-export interface Device {
-  device: string;
-  kind: S;
-  compute_us: N;
-  collective_us: N;
-  copy_us: N;
-  idle_us: N;
-  host_bound: boolean | null;
-  start_bytes: N;
-  peak_bytes: N;
-  end_bytes: N;
-  capacity_bytes: N;
 }
 
 export interface Report {
@@ -68,7 +29,7 @@ export interface Report {
   /** The key of the program that views open on. */
   main: S;
   programs: Program[];
-  findings: Finding[];
+  findings: FindingRow[];
   hottest: LineRow[];
   /** The time of all lines, and of those that `hottest` leaves out. */
   lines_us: number;
@@ -76,7 +37,7 @@ export interface Report {
   /** The lines on which Python itself took a good part of the wall time. */
   host_lines: (HostActivity & { source: S })[];
   callbacks: CallbackRow[];
-  devices: Device[];
+  devices: DeviceRow[];
   /** A sentence on the steps. */
   steps: S;
   /** The rows of each table. */

@@ -37,7 +37,7 @@ const pathsOf = memoized((scopes: Columns<ScopeTotal>) => {
   return paths;
 });
 
-/** For a notebook that lacks the scopes' chunk, such as one that release 0.1 saved. */
+/** For a notebook that lacks the scopes' chunk, such as one that release 0.1.0 saved. */
 export function pathByOrigin(op: OpRow, origins: Origins): string[] {
   const origin = origins(op);
   if (origin) return [...(origin.phase ? [origin.phase] : []), ...origin.scope];

@@ -49,7 +49,7 @@ export function CutNotice() {
   if (!cuts.length) return null;
   return (
     <p class="cut" role="note">
-      The notebook kept only {cuts.join(", and ")}, so this view is incomplete.{" "}
+      This view is incomplete, and so are its sums. The notebook kept only {cuts.join("; ")}.{" "}
       <span class="dim">
         <Prose text="Run the cell again to see all. `%%lower --save FILE` keeps everything." />
       </span>

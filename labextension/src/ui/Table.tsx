@@ -43,7 +43,6 @@ interface Props<Row> {
   rest?(rows: Row[]): string;
   /** For rows that have an order of their own, such as a tree: the caller sorts. */
   sorting?: { value: Sort | null; onChange(sort: Sort): void };
-  rowClass?(row: Row): string;
   /** Rows to size the columns by, if `rows` changes while the pointer moves. */
   sample?: Row[];
   /** Be no higher than the rows, so that what follows comes right after them. */
@@ -147,7 +146,6 @@ export function Table<Row>(props: Props<Row>) {
   });
   const row = (index: number) => ({
     selected: props.selected?.(rows[index]),
-    class: props.rowClass?.(rows[index]),
     content: columns.map((column) => (
       <span role="gridcell" class={column.numeric ? "cell numeric" : "cell"}>
         {column.cell(rows[index])}

@@ -49,7 +49,7 @@ interface Item {
   layers: (string | null)[];
 }
 
-/** Without groups, as in a notebook that release 0.1 saved, the pass and the scopes must do. */
+/** Without groups, as in a notebook that release 0.1.0 saved, the pass and the scopes must do. */
 function levelsOf({ group, phase, scope }: Instruction): Level[] {
   return group ?? [...(phase ? [phase] : []), ...scope].map((name) => [name, null]);
 }

@@ -44,7 +44,7 @@ export interface Scene {
   wires: Wire[];
 }
 
-export const NODE_HEIGHT = 35;
+const NODE_HEIGHT = 35;
 export const HEADER_HEIGHT = 28;
 const PADDING = 10;
 const MAX_LABELLED_EDGES = 45;

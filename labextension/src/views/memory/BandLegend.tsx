@@ -7,6 +7,16 @@ import { Legend } from "../../ui/Layout";
 import { Link } from "../../ui/Text";
 import type { Band } from "./bands";
 
+const LONGEST_LABEL = 30;
+
+/** Scopes differ in their inner names, so a long path loses its outer ones. */
+function brief(label: string): string {
+  const names = label.split("/");
+  const from = (first: number) => [...(first ? ["…"] : []), ...names.slice(first)].join("/");
+  const fits = names.findIndex((_, first) => from(first).length <= LONGEST_LABEL);
+  return shorten(from(fits < 0 ? names.length - 1 : fits), LONGEST_LABEL);
+}
+
 /** What each band holds at one step. A band that is a source line selects it. */
 export function BandLegend({ bands, step }: { bands: Band[]; step: number }) {
   const store = useStore();
@@ -18,10 +28,10 @@ export function BandLegend({ bands, step }: { bands: Band[]; step: number }) {
       <span title={label}>
         {label === place(first) ? (
           <Link title={sourceOf(first)} onClick={() => store.select(selectLine(first))}>
-            {shorten(label, 28)}
+            {brief(label)}
           </Link>
         ) : (
-          shorten(label, 28)
+          brief(label)
         )}{" "}
         <span class="amount dim">{size(bytes[step])}</span>
       </span>

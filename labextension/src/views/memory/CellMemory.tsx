@@ -7,7 +7,8 @@ import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { counted, size } from "../../core/units";
 import type { CellMemoryChunk, DeviceSeries, LiveArray } from "../../data/memory";
-import { type Device, useReport } from "../../data/report";
+import { useReport } from "../../data/report";
+import type { DeviceRow } from "../../data/tables";
 import { Canvas, type Surface } from "../../ui/Canvas";
 import * as column from "../../ui/columns";
 import { bind, Menu, ZoomButtons } from "../../ui/Controls";
@@ -19,7 +20,7 @@ import { type Range, useRange } from "../../ui/useRange";
 import { drawByteAxis, drawLimits, drawPeak, MARGINS, Plot, topOfAxis } from "./draw";
 import type { Limit } from "./schedule";
 
-const DEVICE = new Setting<Device | undefined>(undefined);
+const DEVICE = new Setting<DeviceRow | undefined>(undefined);
 const TIME_RANGE = new Setting<Range | null>(null);
 
 interface Props {

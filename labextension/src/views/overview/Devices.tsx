@@ -3,8 +3,8 @@ import { max, sum } from "../../core/lists";
 import { useStore } from "../../core/store";
 import { palette } from "../../core/theme";
 import { bandwidth, count, duration, size } from "../../core/units";
-import { type Device, type PeaksChunk, useReport } from "../../data/report";
-import { type CollectiveRow, type HostRow, optionalTable } from "../../data/tables";
+import { type PeaksChunk, useReport } from "../../data/report";
+import { type CollectiveRow, type DeviceRow, type HostRow, optionalTable } from "../../data/tables";
 import * as column from "../../ui/columns";
 import { Legend, Section, Split } from "../../ui/Layout";
 import { type Column, Table } from "../../ui/Table";
@@ -16,26 +16,26 @@ const ACTIVITIES = [
   ["Idle", "idle_us", 6],
 ] as const;
 
-export function Devices({ devices }: { devices: Device[] }) {
+export function Devices({ devices }: { devices: DeviceRow[] }) {
   const store = useStore();
   const { lines_us } = useReport();
   const { categories } = palette(store.dark.value);
-  const parts = (row: Device) =>
+  const parts = (row: DeviceRow) =>
     ACTIVITIES.map(([label, key, i]) => ({ label, value: row[key] ?? 0, colour: categories[i] }));
   const utilisation = store.optional<PeaksChunk>("peaks")?.utilisation;
   const whole = max(devices, (row) => sum(parts(row), (part) => part.value));
-  const split: Column<Device> = {
+  const split: Column<DeviceRow> = {
     title: "",
     width: "4fr",
     value: (row) => row.idle_us,
     cell: (row) => <Split parts={parts(row)} whole={whole} />,
   };
   const columns = [
-    column.text<Device>("Device", (row) => row.device),
-    column.text<Device>("Kind", (row) => row.kind, { dim: true }),
+    column.text<DeviceRow>("Device", (row) => row.device),
+    column.text<DeviceRow>("Kind", (row) => row.kind, { dim: true }),
     split,
     ...ACTIVITIES.map(([title, key]) =>
-      column.figure<Device>(title, duration, (row) => row[key], { width: 80 }),
+      column.figure<DeviceRow>(title, duration, (row) => row[key], { width: 80 }),
     ),
   ];
   const legend = ACTIVITIES.map(([label, , i]) => ({

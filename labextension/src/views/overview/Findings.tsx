@@ -2,7 +2,8 @@ import { useState } from "preact/hooks";
 import { selectRow } from "../../core/selection";
 import { useStore } from "../../core/store";
 import { duration, size } from "../../core/units";
-import { type Finding, useReport } from "../../data/report";
+import { useReport } from "../../data/report";
+import type { FindingRow } from "../../data/tables";
 import { Figure } from "../../ui/Figure";
 import { highlight } from "../../ui/highlight";
 import { Facts, Section } from "../../ui/Layout";
@@ -28,7 +29,7 @@ export function Findings() {
   );
 }
 
-function Item({ finding, first }: { finding: Finding; first: boolean }) {
+function Item({ finding, first }: { finding: FindingRow; first: boolean }) {
   const store = useStore();
   const [open, setOpen] = useState(first);
   const [advice, ...code] = (finding.fix ?? "").split("\n");
