@@ -83,7 +83,11 @@ class _Sample(NamedTuple):
 def _mark(file: str, function: str) -> int:
     if not file.startswith(JAX_SOURCE):
         ours = function in _BOOKKEEPING and file.startswith(OUR_SOURCE)
-        return _KINDS.index("ours") if ours or _SHOWING.search(f"{file}:{function}".replace("\\", "/")) else 0
+        return (
+            _KINDS.index("ours")
+            if ours or _SHOWING.search(f"{file}:{function}".replace("\\", "/"))
+            else 0
+        )
     if function.startswith("trace_to_") and "jaxpr" in function:
         return _KINDS.index("trace")
     kinds = (kind for kind, functions in _BY_FUNCTION.items() if function in functions)

@@ -39,10 +39,17 @@ export function place(row: Selection): string {
   return row.line == null ? "" : `${baseName(row.file ?? "")}:${row.line}`;
 }
 
-export function baseName(path: string): string {
+function baseName(path: string): string {
   return /^(\/|[A-Za-z]:\\|[\w.~-]+[/\\])/.test(path) ? path.replace(/^.*[/\\]/, "") : path;
 }
 
 export function describe(selection: Selection): string {
   return [selection.op, place(selection)].filter(Boolean).join(" · ") || (selection.program ?? "");
+}
+
+/** A function that finds the row of an op. Names of ops are unique only within a program. */
+export function byOp<Row extends Selection>(rows: Row[]): (of: Selection) => Row | undefined {
+  const key = ({ program, op }: Selection) => `${program}\0${op}`;
+  const found = new Map(rows.map((row) => [key(row), row]));
+  return (of) => found.get(key(of));
 }

@@ -28,6 +28,11 @@ export interface ProgramRow {
   target: string | null;
   /** The memory of that device. */
   capacity_bytes: number | null;
+  /**
+   * Whether it ran past the end of the trace. `time_us` is then from the clock, and its ops'
+   * times cover only a part of that.
+   */
+  partial?: boolean;
 }
 
 /** One row for each HLO instruction outside fusions that does work. */
@@ -52,6 +57,8 @@ export interface OpRow {
   flops: number | null;
   /** What one call reads and writes, counted from shapes. */
   bytes_accessed: number | null;
+  /** Whether its program ran past the end of the trace, so that times and counts are too low. */
+  partial?: boolean;
 }
 
 /** One row for each source line. */
@@ -68,6 +75,8 @@ export interface LineRow {
   host_us: number | null;
   /** What its buffers hold at a program's peak, the largest over programs. */
   peak_bytes: number | null;
+  /** Whether its program ran past the end of the trace, so that `time_us` is too low. */
+  partial?: boolean;
 }
 
 /** One row for each device. */

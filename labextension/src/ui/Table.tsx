@@ -43,7 +43,6 @@ interface Props<Row> {
   rest?(rows: Row[]): string;
   /** For rows that have an order of their own, such as a tree: the caller sorts. */
   sorting?: { value: Sort | null; onChange(sort: Sort): void };
-  rowClass?(row: Row): string;
   /** Rows to size the columns by, if `rows` changes while the pointer moves. */
   sample?: Row[];
   /** Be no higher than the rows, so that what follows comes right after them. */
@@ -118,6 +117,7 @@ export function Table<Row>(props: Props<Row>) {
     value: ownSort,
     onChange: setOwnSort,
   };
+  // eslint-disable-next-line hooks/exhaustive-deps -- Callers make equal columns on each render.
   const rows = useMemo(() => sorted(props.rows, props.columns, ownSort), [props.rows, ownSort]);
   const known = (column: Column<Row>) => sample.some((row) => (column.value(row) ?? "") !== "");
   const columns = props.columns.filter(
@@ -146,7 +146,6 @@ export function Table<Row>(props: Props<Row>) {
   });
   const row = (index: number) => ({
     selected: props.selected?.(rows[index]),
-    class: props.rowClass?.(rows[index]),
     content: columns.map((column) => (
       <span role="gridcell" class={column.numeric ? "cell numeric" : "cell"}>
         {column.cell(rows[index])}
@@ -160,6 +159,7 @@ export function Table<Row>(props: Props<Row>) {
   const titles = columns.map((column) => column.title).join();
   const tracks = useMemo(
     () => tracksOf(ref.current, width, columns, sample),
+    // eslint-disable-next-line hooks/exhaustive-deps -- The titles stand for the columns.
     [measured, sample, titles],
   );
   const snug = props.snug ? { flex: `0 1 ${(rows.length + 1) * ROW_HEIGHT + 10}px` } : {};
