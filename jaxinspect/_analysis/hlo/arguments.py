@@ -1,6 +1,6 @@
 """The arrays that a program takes, and what becomes of each."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._model.code import Argument
@@ -56,8 +56,3 @@ def argument_uses(static: Static) -> list[ArgumentUse]:
         )
         for each in arguments_of(static)
     ]
-
-
-def static_argument_rows(static: Static) -> list[dict[str, Any]]:
-    """The same as dicts, for a chunk."""
-    return [each._asdict() for each in static.remember(argument_uses)]

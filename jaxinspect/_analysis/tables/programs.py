@@ -3,8 +3,7 @@
 from typing import TypedDict
 
 from jaxinspect._analysis.context import Context
-from jaxinspect._analysis.hlo.arguments import arguments_of as arguments_of
-from jaxinspect._analysis.hlo.arguments import static_argument_rows as static_argument_rows
+from jaxinspect._analysis.hlo.arguments import arguments_of
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.memory.totals import memory_totals
 from jaxinspect._analysis.memory.verdict import verdict
