@@ -100,9 +100,9 @@ def test_a_slow_flatten_is_seen_on_each_of_the_paths_of_a_call(path):
 
 def test_the_work_of_ending_a_capture_is_not_the_users(monkeypatch):
     with jaxinspect.capture(trace=False) as report:
-        monkeypatch.setattr(barrier, "wait_for_devices", lambda: time.sleep(0.2))
+        monkeypatch.setattr(barrier, "wait_for", lambda marks: time.sleep(0.2))
     assert sum(row["host_us"] or 0 for row in report.lines) < 50_000
-    assert report._subject.recording.wall_us > 200_000
+    assert report._subject.recording.wall_us > 200_000 > report._subject.summary.wall_us
 
 
 @pytest.mark.parametrize(("owner", "name"), [(threading.Thread, "start"), (Sampler, "end")])

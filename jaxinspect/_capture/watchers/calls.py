@@ -38,6 +38,7 @@ from jaxinspect._capture.programs import executables, extract, matching
 from jaxinspect._capture.stack import outwards, user_line
 from jaxinspect._capture.watchers.sampler import CallSites
 from jaxinspect._capture.watchers.time_budget import TimeBudget
+from jaxinspect._formats.hlo.codes import function_name
 from jaxinspect._model.events import EagerCalls
 
 EAGER_STRETCHES_KEPT = 2000
@@ -191,6 +192,8 @@ class CallWatcher:
                 if each.jaxpr is stack.jaxpr or each.executable is (stack.executable or ...)
             ]
             name = lowerings[0].name if lowerings else "program"
+            if not lowerings and stack.executable is not None:
+                name = function_name(executables.module_name(stack.executable))
             eager = bool(lowerings) and extract.is_eager(lowerings[0])
         return _Function(weakref.ref(jitted), name, eager, plain is None, set())
 

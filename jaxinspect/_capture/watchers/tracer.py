@@ -177,7 +177,7 @@ class Tracer:
             self._growth.update(log.last_active)
             self.check_wanted = self._growth.bytes >= CHECK_BYTES
             if self._growth.bytes >= CHECK_BYTES * 4 // 3:
-                self._growth.bytes = 0
+                self._growth.bytes, self.check_wanted = 0, False
                 # Stopping takes seconds, in which the calling thread has to go on sampling.
                 threading.Thread(target=self._check_now, name="jaxinspect", daemon=True).start()
 

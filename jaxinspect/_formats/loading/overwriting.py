@@ -6,13 +6,12 @@ from typing import Literal
 
 from jaxinspect._errors import Error
 from jaxinspect._files import PathLike, check_writable
-from jaxinspect._formats.files import opened
-from jaxinspect._formats.loading import readers, sniff
+from jaxinspect._formats.files import HEAD_BYTES, opened
+from jaxinspect._formats.loading import sniff
 
 Output = Literal["html", "save", "perfetto", "csv"]
 PERFETTO_START = '{"displayTimeUnit":"ns","traceEvents":[\n'
 """The profiler's own JSON has no line break there."""
-_HEAD_BYTES = 2**16
 _CODE = {".py": "a Python file", ".ipynb": "a notebook"}
 _LOADABLE = {
     "saved": "a saved report",
@@ -35,15 +34,15 @@ def check_output(path: PathLike, kind: Output) -> Path:
 def _what_would_be_lost(path: Path, kind: Output) -> str | None:
     head = b""
     with suppress(Error), opened(path) as file:
-        head = file.read(_HEAD_BYTES)
+        head = file.read(HEAD_BYTES)
     own = {
         "html": head[:14].lower() == b"<!doctype html",
-        "save": sniff.is_saved(head),
+        "save": sniff.kind_of(head) == "saved",
         "perfetto": head.startswith(PERFETTO_START.encode()),
     }
     if not head or own.get(kind):
         return None
-    if found := readers.kind_of(head):
+    if found := sniff.kind_of(head):
         return _LOADABLE.get(found, "a trace")
     dumped = path.name.startswith("module_") and path.suffix in (".txt", ".pb", ".pbtxt")
     return "a part of a dump" if dumped else _CODE.get(path.suffix)
