@@ -19,23 +19,40 @@ if TYPE_CHECKING:
 _OPEN_FILES = 3
 
 _worker = ThreadPoolExecutor(1, "jaxinspect")
-_opened: "OrderedDict[tuple[Path, int, int], Analysis]" = OrderedDict()
+_opened: "OrderedDict[tuple[Path, str], Analysis]" = OrderedDict()
+_VERSION_HEADER = "X-Jaxinspect-Version"
 
 
-def _read_chunk(path: Path, name: str) -> bytes | None:
+def _version(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_ino}-{status.st_mtime_ns}-{status.st_size}"
+
+
+def _read_chunk(path: Path, name: str, version: str | None) -> tuple[str, bytes | None]:
+    """A view asks for the version that its first chunk came from, so it never mixes two files."""
     # The server starts without NumPy and the analyses; they come with the first file.
     from jaxinspect._analysis.analysis import Analysis
     from jaxinspect._formats.loading.load import load
     from jaxinspect._views.chunks.index import chunk
 
-    status = path.stat()
-    key = (path, status.st_mtime_ns, status.st_size)
+    key = (path, version := version or _version(path))
     if key not in _opened:
-        _opened[key] = Analysis(load([path]))
+        _check_unchanged(path, version)
+        recording = load([path])
+        _check_unchanged(path, version)
+        _opened[key] = Analysis(recording)
     _opened.move_to_end(key)
     while len(_opened) > _OPEN_FILES:
         _opened.popitem(last=False)
-    return chunk(_opened[key], name)
+    return version, chunk(_opened[key], name)
+
+
+def _check_unchanged(path: Path, version: str) -> None:
+    if _version(path) != version:
+        raise Error(
+            f"{path.name} has changed since it was opened. To see the new file, reload it from "
+            "disk in the File menu."
+        )
 
 
 class ChunkHandler(APIHandler):
@@ -46,14 +63,16 @@ class ChunkHandler(APIHandler):
     async def get(self) -> None:
         path = self._inside_root(self.get_query_argument("path", strip=False))
         name = self.get_query_argument("name")
+        asked = self.get_query_argument("version", None)
         try:
-            data = await asyncio.get_running_loop().run_in_executor(
-                _worker, _read_chunk, path, name
+            version, data = await asyncio.get_running_loop().run_in_executor(
+                _worker, _read_chunk, path, name, asked
             )
         except (Error, OSError) as error:
             self._refuse(422, str(error) if isinstance(error, Error) else describe(error))
             return
         self.set_header("Cache-Control", "no-store")
+        self.set_header(_VERSION_HEADER, version)
         if data is None:
             self.set_status(204)
         self.finish(data, set_content_type="application/octet-stream")

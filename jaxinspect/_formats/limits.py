@@ -11,6 +11,16 @@ MAX_COMPRESSION_RATIO = 500
 
 RATIO_FLOOR_BYTES = 64 * 2**20
 
+SAVED_FLOOR_BYTES = 2**30
+"""The same for a saved report's blobs, where a constant of zeros can shrink 1,000 times."""
+
+JSON_BYTES_PER_CONTAINER = 16
+"""The least for each list or object. An event takes 40 or more. Checked past `JSON_FLOOR`."""
+
+JSON_FLOOR = 1_000_000
+
+MAX_TAR_HEADER_BYTES = 2**20
+
 MAX_ARCHIVE_BYTES = 16 * 2**30
 """Of what is unpacked from one archive, with the archives inside it."""
 
@@ -24,6 +34,12 @@ MAX_TABLE_ROWS = 10_000_000
 
 MAX_ARRAYS = 1_000_000
 """Of a memory profile."""
+
+MAX_PROFILE_BYTES = 16 * 2**20
+"""Of a memory profile, which has one sample for each stack."""
+
+MAX_PLANES = 100_000
+"""Of a trace, which has a few for each device."""
 
 MAX_BYTES = 2**54
 """Of one array or allocation in a module, so that sums of them fit 64 bits."""

@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 
 from jaxinspect._formats.files import read_file
 from jaxinspect._formats.format import Format
-from jaxinspect._formats.limits import MAX_ARRAYS, MAX_BYTES
+from jaxinspect._formats.limits import MAX_ARRAYS, MAX_BYTES, MAX_PROFILE_BYTES
 from jaxinspect._formats.proto.schema import messages
 from jaxinspect._formats.proto.wire import Malformed
 from jaxinspect._model.events import DeviceMemory, LiveArray
@@ -45,7 +45,7 @@ def _is_memory_profile(head: bytes) -> bool:
 
 
 def _read(path: Path) -> Recording:
-    data = read_file(path)
+    data = read_file(path, limit=MAX_PROFILE_BYTES)
     try:
         arrays = _arrays(_PROFILE.FromString(data))
     except (DecodeError, LookupError, ValueError) as error:

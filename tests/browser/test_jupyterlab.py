@@ -5,12 +5,14 @@ import json
 import re
 import shutil
 
+import jax.numpy as jnp
 import nbformat
 import pytest
 from browser.lab import command, evaluate, is_trusted, run_all, shut_down, viewer_under
 from browser.viewer import TABS, Viewer
 from playwright.sync_api import expect
 
+import jaxinspect
 from jaxinspect._views.chunks.index import chunks_of
 from jaxinspect._views.notebook.bundle import MIME_TYPE
 from jaxinspect._views.notebook.payload import payload
@@ -199,6 +201,30 @@ def test_files_open_by_double_click(lab, page, recurrence, tmp_path):
         assert (lab.root / name).read_bytes() == before
         assert not list(lab.root.glob(f".ipynb_checkpoints/*{name[-5:]}"))
     expect(double_click("empty.xplane.pb").root.get_by_role("alert")).to_contain_text("2 GB")
+
+
+def test_a_file_that_is_overwritten_while_it_is_open(lab, page, recurrence):
+    def step(x):
+        return x @ x
+
+    def save(size, name="open.jaxinspect"):
+        jaxinspect.lower(step, jnp.ones((size, size))).save(lab.root / name)
+
+    recurrence.save(lab.root / "open.jaxinspect")
+    lab.visit(page)
+    command(page, "docmanager:open", path="open.jaxinspect")
+    viewer = Viewer(page.locator(".jaxinspect:visible"))
+    expect(viewer.rows("Programs").first).to_contain_text("recurrence")
+    save(7)
+    expect(viewer.tab("Ops").main).to_contain_text("f32[128,128]")
+    for name in "abc":  # The server lets go of the first file.
+        save(5, f"{name}.jaxinspect")
+        query = {"path": f"{name}.jaxinspect", "name": "report", "token": lab.token}
+        assert page.request.get(f"{lab.url}/jaxinspect/chunk", params=query).ok
+    expect(viewer.tab("Timeline").main).to_contain_text("has changed since it was opened")
+    command(page, "docmanager:reload")
+    expect(viewer.rows("Programs").first).to_contain_text("step")
+    expect(viewer.tab("Ops").main).to_contain_text("f32[7,7]")
 
 
 def test_the_handler_wants_a_token_and_stays_in_the_root(lab, page, recurrence):

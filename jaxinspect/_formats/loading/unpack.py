@@ -14,11 +14,14 @@ from jaxinspect._errors import Error
 from jaxinspect._formats import limits
 from jaxinspect._formats.files import (
     HEAD_BYTES,
+    ZIP_METHODS,
+    chunk_sizes,
     is_compressed,
     opened,
     plausible_bytes,
     read_head,
 )
+from jaxinspect._formats.loading.sniff import is_archive
 from jaxinspect._units import size
 
 Wanted = Callable[[str, bytes], bool]
@@ -31,6 +34,8 @@ _UNPACK_IT = "Unpack it yourself, and load the file or folder that you need."
 class _Member(NamedTuple):
     name: str
     modified: float
+    size: int
+    """As stated. Neither reader gives more than that."""
     content: IO[bytes]
 
 
@@ -84,16 +89,25 @@ def _write(
     chunk = member.content.read(HEAD_BYTES)
     if not target.is_relative_to(root) or not wanted("/".join(parts), chunk):
         return
+    limit.take_bytes(member.size)
     with _written(archive):
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(b"")
     while chunk:
-        limit.take_bytes(len(chunk))
         with _written(archive), target.open("ab") as file:
             file.write(chunk)
         chunk = member.content.read(_CHUNK_BYTES)
     with suppress(OverflowError, OSError):  # The newest of several runs is told by this.
         os.utime(target, (member.modified, member.modified))
+    for count in _expansion(target):
+        limit.take_bytes(count)
+
+
+def _expansion(member: Path) -> Iterator[int]:
+    """What a compressed member holds counts for its archive, or the two ratios would multiply."""
+    with suppress(Error):  # Loading it will say what is wrong.
+        if is_compressed(member) and not is_archive(read_head(member)):
+            yield from (count for count, _ in chunk_sizes(member))
 
 
 def _zip_members(path: Path, limit: ExpansionLimit) -> Iterator[_Member]:
@@ -104,30 +118,45 @@ def _zip_members(path: Path, limit: ExpansionLimit) -> Iterator[_Member]:
         for info in archive.infolist():
             if info.flag_bits & 1:
                 raise Error(f"{path} needs a password. {_UNPACK_IT}")
+            if info.compress_type not in ZIP_METHODS:
+                raise Error(f"{path} is a zip archive that does not use deflate. {_UNPACK_IT}")
             if not info.is_dir():
+                modified = time.mktime((*info.date_time, 0, 0, -1))
                 with archive.open(info) as content:
-                    yield _Member(info.filename, time.mktime((*info.date_time, 0, 0, -1)), content)
+                    yield _Member(info.filename, modified, info.file_size, content)
 
 
 class _Metered:
-    """A tar file is decompressed whole, also the members that are passed over."""
+    """A tar file's stream. `tarfile` keeps a header in memory, however long that claims to be."""
 
-    def __init__(self, file: IO[bytes], limit: ExpansionLimit) -> None:
-        self._file, self._limit = file, limit
+    def __init__(self, path: Path, file: IO[bytes]) -> None:
+        self._path, self._file = path, file
+        self._whole, self._left = ExpansionLimit(path), limits.MAX_TAR_HEADER_BYTES
+
+    def expect(self, member_bytes: int, header_bytes: int) -> None:
+        """A member is decompressed even if it is passed over, and the next header after it."""
+        self._whole.take_bytes(member_bytes + header_bytes)
+        self._left = member_bytes + limits.MAX_TAR_HEADER_BYTES
 
     def read(self, count: int) -> bytes:
-        self._limit.take_bytes(len(data := self._file.read(count)))
+        self._left -= len(data := self._file.read(count))
+        if self._left < 0:
+            raise Error(
+                f"{self._path} has a header of more than {size(limits.MAX_TAR_HEADER_BYTES)}, "
+                f"which is over the limit. {_UNPACK_IT}"
+            )
         return data
 
 
 def _tar_members(path: Path, limit: ExpansionLimit) -> Iterator[_Member]:
     with opened(path) as file:
-        stream: Any = _Metered(file, ExpansionLimit(path))
+        stream: Any = _Metered(path, file)
         with tarfile.open(fileobj=stream, mode="r|") as archive:
             for info in archive:
                 limit.take_members(1)
+                stream.expect(info.size, info.offset_data - info.offset)
                 if info.isfile() and (content := archive.extractfile(info)):
-                    yield _Member(info.name, info.mtime, content)
+                    yield _Member(info.name, info.mtime, info.size, content)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import pyarrow.parquet
 
 from jaxinspect._errors import Error
 from jaxinspect._formats import limits
-from jaxinspect._formats.files import read_file
+from jaxinspect._formats.files import plausible_bytes, read_file
 from jaxinspect._formats.proto.wire import Malformed
 from jaxinspect._model.trace import Codes, Ints
 from jaxinspect._units import size
@@ -28,8 +28,8 @@ class Table:
             if data.startswith(b"PAR1"):
                 self._table = _read_parquet(path, data, wanted)
             else:
+                _check_size(path, data.count(b"\n") - 1, 0)
                 self._table = _read_csv(data, wanted)
-        _check_size(path, self._table.num_rows, 0)
 
     def __contains__(self, column: str) -> bool:
         return column in self._table.column_names
@@ -64,8 +64,9 @@ def _read_parquet(path: Path, data: bytes, wanted: Sequence[str]) -> Any:
     about = pyarrow.parquet.read_metadata(pyarrow.BufferReader(data))
     groups = [about.row_group(number) for number in range(about.num_row_groups)]
     rows, stored = sum(g.num_rows for g in groups), sum(g.total_byte_size for g in groups)
-    _check_size(path, rows, stored)
     present = [name for name in wanted if name in about.schema.names]
+    # A column of one value takes a few bytes in the file, however many rows it has.
+    _check_size(path, rows, max(stored, 8 * rows * len(present)))
     # As dictionaries, long names that repeat are not spelled out for each row.
     file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data), read_dictionary=present)
     return file.read(present).unify_dictionaries()
@@ -83,6 +84,11 @@ def _check_size(path: Path, rows: int, stored: int) -> None:
             f"{path} holds more than {limits.MAX_TABLE_ROWS:,} rows or "
             f"{size(limits.MAX_FILE_BYTES)}, which is over the limit. Profile fewer steps, with "
             "nsys-jax --capture-range=cudaProfilerApi."
+        )
+    if stored > plausible_bytes(path.stat().st_size):
+        raise Error(
+            f"{path} expands to more than {limits.MAX_COMPRESSION_RATIO} times its size, which is "
+            "over the limit and unlike any table of nsys-jax. Copy or record it again."
         )
 
 

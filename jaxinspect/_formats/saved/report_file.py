@@ -15,7 +15,13 @@ from typing import Any, BinaryIO
 
 from jaxinspect._errors import Error
 from jaxinspect._formats import limits
-from jaxinspect._formats.files import is_compressed, read_file
+from jaxinspect._formats.files import (
+    ZIP_METHODS,
+    check_json,
+    is_compressed,
+    plausible_bytes,
+    read_file,
+)
 from jaxinspect._formats.format import Format
 from jaxinspect._formats.proto.wire import Malformed, Truncated
 from jaxinspect._formats.saved.fields import Decoder, encode
@@ -50,7 +56,7 @@ def read(path: Path) -> Recording:
     try:
         with archive:
             entries = _Entries(path, archive)
-            data = _migrated(path, json.loads(entries.read(MANIFEST)))
+            data = _migrated(path, entries.manifest())
             decoder = Decoder(lambda number: entries.read(f"blobs/{number}"))
             recording: Recording = decoder.decode(Recording, data, "recording")
     except Malformed:
@@ -81,25 +87,39 @@ def _migrated(path: Path, manifest: Any) -> Any:
 
 
 class _Entries:
-    """The files in the zip, within the limits."""
+    """The files in the zip, within the limits. Their stated sizes are checked first."""
 
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
         self._path, self._archive = path, archive
-        self._left = max(
-            path.stat().st_size * limits.MAX_COMPRESSION_RATIO, 16 * limits.RATIO_FLOOR_BYTES
-        )
+        self._plausible = plausible_bytes(path.stat().st_size)
+        self._left = max(self._plausible, limits.SAVED_FLOOR_BYTES)
+        sizes = [each.file_size for each in archive.infolist()]
+        if sum(sizes) > self._left or max(sizes, default=0) > limits.MAX_FILE_BYTES:
+            raise self._too_large()
+        if any(each.compress_type not in ZIP_METHODS for each in archive.infolist()):
+            raise Malformed("it was packed again, and not with deflate")
+
+    def manifest(self) -> Any:
+        if self._archive.getinfo(MANIFEST).file_size > min(self._plausible, limits.MAX_TEXT_BYTES):
+            raise self._too_large()
+        data = self.read(MANIFEST)
+        check_json(data)
+        return json.loads(data)
 
     def read(self, name: str) -> bytes:
         stated = self._archive.getinfo(name).file_size
-        self._left -= stated
-        if stated > limits.MAX_FILE_BYTES or self._left < 0:
-            raise Error(
-                f"{self._path} expands to more than {limits.MAX_COMPRESSION_RATIO} times its size, "
-                f"or has a part of over {size(limits.MAX_FILE_BYTES)}, which is past the limit and "
-                "unlike any saved report. Save it again."
-            )
+        self._left -= stated  # A manifest can name one blob many times.
+        if self._left < 0:
+            raise self._too_large()
         with self._archive.open(name) as stream:
             return stream.read(stated + 1)
+
+    def _too_large(self) -> Error:
+        return Error(
+            f"{self._path} expands to more than {limits.MAX_COMPRESSION_RATIO} times its size, "
+            f"or has a part of over {size(limits.MAX_FILE_BYTES)}, which is past the limit and "
+            "unlike any saved report. Save it again."
+        )
 
 
 SAVED = Format("saved", _is_saved, read)

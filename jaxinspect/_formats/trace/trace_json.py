@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxinspect._formats.files import check_json
 from jaxinspect._formats.hlo.syntax import STRING
 from jaxinspect._formats.proto.wire import Malformed, Truncated
 from jaxinspect._formats.text import decode, head_text, unlogged
@@ -152,6 +153,7 @@ def _json_text(text: str) -> str:
 
 
 def read_json(data: bytes) -> Contents:
+    check_json(data)
     found = _parse(_json_text(decode(data)))
     start, duration = (np.nan_to_num(np.array(each)) for each in (found.start, found.duration))
     origin = float(start.min()) if len(start) and 1e12 < start.min() < 1e16 else 0.0

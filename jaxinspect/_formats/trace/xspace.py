@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from jaxinspect._formats.limits import MAX_PLANES
 from jaxinspect._formats.proto import wire
 from jaxinspect._formats.proto.schema import messages
 from jaxinspect._formats.proto.varints import Buffer
@@ -68,6 +69,8 @@ def read_xspace(data: bytes) -> Contents:
             continue
         if number == 1:
             planes.append(XPlane(buffer, start, end))
+            if len(planes) > MAX_PLANES:
+                raise wire.Malformed(f"it has over {MAX_PLANES:,} planes, which is the limit")
         elif number in (2, 3):
             warnings.append(_text(data[start:end]))
         elif number == 4:

@@ -39,18 +39,23 @@ class ContentlessModelFactory extends Base64ModelFactory {
   }
 }
 
-async function fetchChunk(settings: ServerConnection.ISettings, path: string, name: string) {
+/** All chunks come from the version of the file that the first one did. */
+function chunksOf(settings: ServerConnection.ISettings, context: DocumentRegistry.Context) {
   const url = URLExt.join(settings.baseUrl, "jaxinspect", "chunk");
-  const query = URLExt.objectToQueryString({ path, name });
-  const response = await ServerConnection.makeRequest(url + query, {}, settings);
-  if (response.status === 204) return null;
-  if (response.ok) return new Uint8Array(await response.arrayBuffer());
-  const body = await response.json().catch(() => null);
-  throw new Error(
-    body?.message ??
-      "The Jupyter server does not run jaxinspect's extension. Install jaxinspect in the " +
-        "server's environment, and restart the server.",
-  );
+  let version = "";
+  return async (name: string) => {
+    const query = URLExt.objectToQueryString({ path: context.localPath, name, version });
+    const response = await ServerConnection.makeRequest(url + query, {}, settings);
+    version ||= response.headers.get("X-Jaxinspect-Version") ?? "";
+    if (response.status === 204) return null;
+    if (response.ok) return new Uint8Array(await response.arrayBuffer());
+    const body = await response.json().catch(() => null);
+    throw new Error(
+      body?.message ??
+        "The Jupyter server does not run jaxinspect's extension. Install jaxinspect in the " +
+          "server's environment, and restart the server.",
+    );
+  };
 }
 
 class ReportFactory extends ABCWidgetFactory<DocumentWidget> {
@@ -73,10 +78,10 @@ class ReportFactory extends ABCWidgetFactory<DocumentWidget> {
     });
     context.save = async () => {};
     const content = new ViewerWidget();
-    void content.present({
-      fill: true,
-      chunk: (name) => fetchChunk(this.settings, context.localPath, name),
-    });
+    const show = () => content.present({ fill: true, chunk: chunksOf(this.settings, context) });
+    const revert = context.revert.bind(context);
+    context.revert = () => revert().then(show);
+    void show();
     return new DocumentWidget({ content, context });
   }
 }
