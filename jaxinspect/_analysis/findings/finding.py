@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.hlo.attribution import Line
@@ -9,6 +10,8 @@ from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._model.frames import user_frame
 from jaxinspect._model.hlo import Instruction
+
+Checked = Literal["computed", "compiled", "measured"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,12 +22,18 @@ class Finding:
     line: Line | None
     message: str
     fix: str
-    """A sentence, and then perhaps lines of code."""
+    """What to do, in words."""
     evidence: str
+    code: str | None = None
+    """The fix as Python that can be pasted."""
     op: str | None = None
     cost_us: float | None = None
     """The measured time of what the finding is about: the most that the fix can gain."""
     cost_bytes: int | None = None
+    gain_us: float | None = None
+    gain_bytes: int | None = None
+    """What the fix takes off a call, and off the peak, to within 10%. Otherwise None."""
+    checked: Checked | None = None
 
 
 def line_at(file: str | None, line: int | None) -> Line | None:

@@ -28,6 +28,14 @@ class FindingRow(TypedDict):
     """The memory that it is about."""
     evidence: str
     """The figures that it rests on."""
+    code: str | None
+    """The fix as Python that you can paste. `fix` ends with it too."""
+    gain_us: float | None
+    """The time that the fix takes off one call. Negative if it costs time."""
+    gain_bytes: int | None
+    """The memory that the fix takes off the peak."""
+    checked: str | None
+    """How the gain is known: `computed` from the report, `compiled`, or `measured`."""
 
 
 def _rows(context: Context) -> list[FindingRow]:
@@ -58,10 +66,14 @@ def _row(context: Context, rule: str, finding: Finding) -> FindingRow:
         "op": finding.op,
         **context.place(finding.line),
         "message": finding.message,
-        "fix": finding.fix,
+        "fix": "\n".join(filter(None, [finding.fix, finding.code])),
         "cost_us": finding.cost_us,
         "cost_bytes": finding.cost_bytes,
         "evidence": finding.evidence,
+        "code": finding.code,
+        "gain_us": finding.gain_us,
+        "gain_bytes": finding.gain_bytes,
+        "checked": finding.checked,
     }
 
 

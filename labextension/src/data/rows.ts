@@ -268,6 +268,14 @@ export interface FindingRow {
   cost_bytes: number | null;
   /** The figures that it rests on. */
   evidence: string;
+  /** The fix as Python that you can paste. `fix` ends with it too. */
+  code?: string | null;
+  /** The time that the fix takes off one call. Negative if it costs time. */
+  gain_us?: number | null;
+  /** The memory that the fix takes off the peak. */
+  gain_bytes?: number | null;
+  /** How the gain is known: `computed` from the report, `compiled`, or `measured`. */
+  checked?: string | null;
 }
 
 /** One row for each program of either report, largest change first. */
