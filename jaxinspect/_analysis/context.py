@@ -104,16 +104,21 @@ class Context(Remembering):
         frame = program.static.location(instruction)
         return (frame.file, frame.line) if frame else self.caller(program)
 
-    def line_shares(self, program: Program, instruction: Instruction) -> Shares:
-        """How an op's time divides over lines."""
+    def line_shares(self, program: Program, op: str) -> Shares:
+        """How an op's self time divides over lines. Every figure for a line adds these up."""
+        instruction = program.static.by_name.get(op)
         if program.code.check_lines == "eager":
             return self._callers[program].shares if program in self._callers else {None: 1.0}
-        return program.static.line_shares(instruction)
+        if instruction is None:
+            sketch = self.timing.sketches(program).get(op)
+            frame = sketch.frame if sketch else None
+            return {(frame.file, frame.line) if frame else None: 1.0}
+        whole = op in self.timing.whole_kernels(program)
+        return program.static.split(instruction, whole=whole).shares
 
-    def shares_are_measured(self, program: Program) -> bool:
-        """Otherwise, a split over more than one line is an estimate."""
-        eager = program.code.check_lines == "eager" and program in self._callers
-        return eager and self._callers[program].measured
+    def calls_by_line(self, program: Program) -> dict[Line | None, int]:
+        """For an eager program whose shares were measured. Any other split is an estimate."""
+        return self._callers[program].calls if program in self._callers else {}
 
     def users_programs(self) -> Iterator[Program]:
         return (program for program in self.programs if not program.code.eager)

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { type Origin, shareOfLine } from "../src/data/origins";
+import { type Origin, partOnLine, partsOf } from "../src/data/origins";
 import type { ScopesChunk, ScopeTotal } from "../src/data/scopes";
 import type { LineRow } from "../src/data/tables";
 import {
@@ -67,7 +67,7 @@ describe("a flame graph", () => {
       ["lib.py", 8, "apply", false],
       ["lib.py", 9, "dense", false],
     ];
-    expect(stackSteps(ops[0], origin({ stack }))).toEqual([
+    expect(stackSteps(partsOf(ops[0], origin({ stack }))[0])).toEqual([
       ["loss  m.py:3", { file: "m.py", line: 3 }],
       ["dense  lib.py:9", null],
     ]);
@@ -83,9 +83,21 @@ test("a fusion belongs to each of its lines in part", () => {
     ],
   });
   const shares = (origins: typeof fused) =>
-    [1, 2, 3].map((line) => shareOfLine(op, origins, { file: "m.py", line }));
+    [1, 2, 3].map((line) => partOnLine(op, origins, { file: "m.py", line })?.share ?? 0);
   expect(shares(fused)).toEqual([0.75, 0.25, 0]);
   expect(shares(origin({}))).toEqual([1, 0, 0]);
+});
+
+test("an eager op has the time and the calls of each line that called it", () => {
+  const shares: Origin["shares"] = [
+    ["m.py", 1, 0.75],
+    ["m.py", 3, 0.25],
+  ];
+  const parts = partsOf(opRow({ self_us: 8, calls: 3 }), origin({ shares, calls: [1, 2] }));
+  expect(parts.map((each) => [each.line, each.self_us, each.calls, each.estimated])).toEqual([
+    [1, 6, 1, false],
+    [3, 2, 2, false],
+  ]);
 });
 
 describe("the listing", () => {

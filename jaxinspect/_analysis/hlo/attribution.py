@@ -1,9 +1,11 @@
 """The source line of each instruction, also of those that XLA added."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
+from jaxinspect._analysis.hlo.opcodes import PRODUCTS
 from jaxinspect._model.frames import user_frame
 from jaxinspect._model.hlo import Computation, Frame, Instruction, Module
 
@@ -17,6 +19,7 @@ CONTROL_FLOW = frozenset({"while", "conditional", "call", "async-start"})
 """Opcodes whose computations run as ops of their own."""
 
 _SEARCH_LIMIT = 64
+_SCAN_INDEXING = re.compile(r"while/body/jit\(dynamic_(update_)?index_in_dim\)")
 
 Line = tuple[str, int]
 
@@ -31,6 +34,12 @@ def fused(instruction: Instruction) -> Iterator[Instruction]:
                     pending.append(inner)
                 else:
                     yield inner
+
+
+def product_in(instruction: Instruction) -> Instruction | None:
+    """The matmul or convolution of a fusion, which does nearly all of its work."""
+    inside = fused(instruction) if instruction.opcode == "fusion" else ()
+    return next((each for each in inside if each.opcode in PRODUCTS), None)
 
 
 def unfused_computations(module: Module) -> Iterator[Computation]:
@@ -89,8 +98,23 @@ class Attribution:
     def caller(self) -> dict[Computation, Instruction]:
         return self._all.caller
 
-    def own_frame(self, instruction: Instruction) -> Frame | None:
+    @cached_property
+    def _loop_frames(self) -> set[Frame | None]:
+        return {each.frame for each in self._outer.parent if each.opcode == "while"}
+
+    def frame(self, instruction: Instruction) -> Frame | None:
+        """Its innermost frame that can be trusted.
+
+        `scan` reads and stacks its arrays with jitted functions that JAX traces once for each
+        shape. Their ops have the stack of the first such `scan` ever, on top of their own loop's.
+        """
         frame = instruction.frame
+        if frame and _SCAN_INDEXING.search(instruction.op_name):
+            return next((each for each in frame.outwards() if each in self._loop_frames), frame)
+        return frame
+
+    def own_frame(self, instruction: Instruction) -> Frame | None:
+        frame = self.frame(instruction)
         if frame not in self._user_frames:
             self._user_frames[frame] = user_frame(frame)
         return self._user_frames[frame]
@@ -112,15 +136,19 @@ class Attribution:
     def _itself(self, instruction: Instruction) -> Instruction | None:
         if instruction.opcode == "copy" and instruction.op_name.endswith("/while"):
             return None  # Newer XLA gives the copies that it adds to a loop the loop's metadata.
-        if self.own_frame(instruction):
-            return instruction
         if instruction.opcode not in ("fusion", "call"):
-            return None
+            return instruction if self.own_frame(instruction) else None
         if instruction not in self._own:
-            inside = [each for each in fused(instruction) if self.own_frame(each)]
-            working = [each for each in inside if each.opcode not in PLUMBING] or inside
-            self._own[instruction] = working[-1] if working else None
+            self._own[instruction] = self._inside(instruction)
         return self._own[instruction]
+
+    def _inside(self, instruction: Instruction) -> Instruction | None:
+        for each in (product_in(instruction), instruction):
+            if each and self.own_frame(each):
+                return each
+        inside = [each for each in fused(instruction) if self.own_frame(each)]
+        working = [each for each in inside if each.opcode not in PLUMBING] or inside
+        return working[-1] if working else None
 
     def _reader(self, fusion: Instruction, operand: Instruction) -> Instruction | None:
         """The instruction in a fusion that uses an operand, which tells more than its root."""

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from jaxinspect._analysis.custom_calls.describe import describe
-from jaxinspect._analysis.hlo.attribution import PLUMBING, fused
+from jaxinspect._analysis.hlo.attribution import PLUMBING, fused, product_in
 from jaxinspect._analysis.hlo.cost import trip_count
 from jaxinspect._analysis.hlo.opcodes import CONTAINERS, collective, is_copy
 from jaxinspect._model.hlo import Instruction
@@ -68,6 +68,21 @@ def kind(instruction: Instruction) -> str:
     if collective(instruction):
         return "collective"
     return "matmul" if opcode in _MATMULS else "copy" if is_copy(instruction) else "other"
+
+
+def name_stack(instruction: Instruction, borrowed: str) -> str:
+    """JAX's name for what the op does. `borrowed` stands in for a fusion that has none.
+
+    XLA folds a `transpose` into the matmul before it, as in every backward pass, and keeps the name
+    of the transpose. A fusion has the name of its last op, which may be a mere bias.
+    """
+    main = product_in(instruction) or instruction
+    name = main.op_name or instruction.op_name or borrowed
+    target = main.attributes.get("custom_call_target", "")
+    is_dot = main.opcode == "dot" or target.startswith(("__cublas$gemm", "__cublas$lt"))
+    if is_dot and name.endswith("/transpose"):
+        return name.removesuffix("transpose") + "dot_general"
+    return name
 
 
 def title(instruction: Instruction) -> str:

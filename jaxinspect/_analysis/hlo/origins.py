@@ -38,7 +38,7 @@ class Origins:
 
     def stack(self, op: Instruction) -> Stack:
         witness = self._witness(op)
-        frame = witness.frame if witness else None
+        frame = self._attribution.frame(witness) if witness else None
         if frame not in self._stacks:
             self._stacks[frame] = _stack(frame)
         return self._stacks[frame]

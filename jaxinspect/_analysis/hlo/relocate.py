@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from jaxinspect._analysis.hlo.attribution import UNKNOWN, Line
 from jaxinspect._model.frames import user_frame
-from jaxinspect._model.hlo import Computation, Frame, Instruction, Module
+from jaxinspect._model.hlo import Frame, Instruction, Module
 
 _INLINED_LIMIT = 2_000_000
 _LOCATION = re.compile(r' ?(?:stack_frame_id|source_\w+)=(?:"(?:[^"\\]|\\.)*"|\d+)')
@@ -22,18 +22,30 @@ _TABLES = re.compile(
 )
 
 
-class _Use(NamedTuple):
+class Use(NamedTuple):
     said: Line | None
     """The line that the op itself carries."""
     frame: Frame
-    opcode: str
+    op: Instruction
+    written: Instruction
+    """What stands for it in the user's code: itself, or the call of the JAX function around it."""
+
+
+class _Entered(NamedTuple):
+    """A computation that is being inlined, and the call that leads to it."""
+
+    ops: Iterator[Instruction]
+    prefix: str
+    call_frame: Frame | None
+    call: Instruction | None
+    borrowed: bool
 
 
 def without_locations(hlo_text: str) -> str:
     return _LOCATION.sub("", _TABLES.sub("", hlo_text))
 
 
-def _line(frame: Frame | None) -> Line | None:
+def line_of(frame: Frame | None) -> Line | None:
     frame = user_frame(frame)
     return (frame.file, frame.line) if frame else None
 
@@ -54,36 +66,32 @@ def _joined(frame: Frame, call_frame: Frame | None) -> Frame:
     return call_frame
 
 
-def _inlined(module: Module) -> Iterator[tuple[str, _Use]]:
+def inlined(module: Module) -> Iterator[tuple[str, Use]]:
     """Each op under its full name stack, once for each place that calls it."""
-    pending: list[tuple[Iterator[Instruction], str, Frame | None, bool]] = []
-
-    def enter(
-        computation: Computation, prefix: str, call_frame: Frame | None, borrowed: bool
-    ) -> None:
-        pending.append((iter(computation.instructions), prefix, call_frame, borrowed))
-
-    enter(module.entry, "", None, False)
+    pending = [_Entered(iter(module.entry.instructions), "", None, None, borrowed=False)]
     for _ in range(_INLINED_LIMIT):
-        while pending and (op := next(pending[-1][0], None)) is None:
+        while pending and (op := next(pending[-1].ops, None)) is None:
             pending.pop()
         if not pending or op is None:
             return
-        _, prefix, call_frame, borrowed = pending[-1]
+        _, prefix, call_frame, call, borrowed = around = pending[-1]
         name = op.op_name if op.op_name.startswith(prefix) else f"{prefix}/{op.op_name}"
-        frame = call_frame if borrowed or op.frame is None else _joined(op.frame, call_frame)
-        if frame is not None and op.op_name:
-            yield name, _Use(_line(op.frame), frame, op.opcode)
-        if op.opcode == "call" and op.called:
-            enter(op.called[0], name if op.op_name else prefix, frame, borrowed or _is_borrowed(op))
+        if borrowed or op.frame is None:
+            frame, written = call_frame, call or op
         else:
-            for computation in op.called:
-                enter(computation, prefix, call_frame, borrowed)
+            frame, written = _joined(op.frame, call_frame), op
+        if frame is not None and op.op_name:
+            yield name, Use(line_of(op.frame), frame, op, written)
+        if op.opcode == "call" and op.called:
+            ops, borrowed = iter(op.called[0].instructions), borrowed or _is_borrowed(op)
+            pending.append(_Entered(ops, name if op.op_name else prefix, frame, written, borrowed))
+        else:
+            pending += (around._replace(ops=iter(each.instructions)) for each in op.called)
 
 
-def _uses(fresh: Module | None) -> dict[str, list[_Use]]:
-    uses: dict[str, list[_Use]] = defaultdict(list)
-    for name, use in _inlined(fresh) if fresh else ():
+def _uses(fresh: Module | None) -> dict[str, list[Use]]:
+    uses: dict[str, list[Use]] = defaultdict(list)
+    for name, use in inlined(fresh) if fresh else ():
         uses[name].append(use)
     return dict(uses)
 
@@ -91,9 +99,11 @@ def _uses(fresh: Module | None) -> dict[str, list[_Use]]:
 def correct_cached(module: Module, fresh: Module | None) -> str | None:
     """Give `module` the lines of `fresh`. Returns a note if any op is left without one."""
     uses = _uses(fresh)
-    choices = {name: {_line(use.frame): use.frame for use in found} for name, found in uses.items()}
+    choices = {
+        name: {line_of(use.frame): use.frame for use in found} for name, found in uses.items()
+    }
     said = {name: {use.said for use in found} | set(choices[name]) for name, found in uses.items()}
-    located = [(op, _line(op.frame)) for op in module.instructions() if op.frame]
+    located = [(op, line_of(op.frame)) for op in module.instructions() if op.frame]
     stale = not uses or any(line not in said.get(op.op_name, {line}) for op, line in located)
 
     # An op whose name stack occurs on one line shows where its old line has moved to.
@@ -142,24 +152,24 @@ def correct_inlined(module: Module, fresh: Module | None) -> str | None:
     """Give the ops of JAX's own functions the line that called them in this program."""
     uses = _uses(fresh)
     # What XLA makes from a reducer keeps its bare name, without the name stack of the call.
-    bare: dict[str, list[_Use]] = defaultdict(list)
+    bare: dict[str, list[Use]] = defaultdict(list)
     for name, found in uses.items():
         bare[name.rpartition("/")[2]] += found
     uses = bare | uses
     groups: dict[tuple[str, Line | None, str], list[Instruction]] = defaultdict(list)
     for op in module.instructions():
         if op.frame and op.op_name in uses:
-            groups[op.op_name, _line(op.frame), op.opcode].append(op)
+            groups[op.op_name, line_of(op.frame), op.opcode].append(op)
     unsure = False
     for (name, line, opcode), ops in groups.items():
         found = [use for use in uses[name] if use.said == line]
-        same = [use for use in found if use.opcode == opcode]
-        if len({_line(use.frame) for use in found}) > 1 and len(same) == len(ops):
+        same = [use for use in found if use.op.opcode == opcode]
+        if len({line_of(use.frame) for use in found}) > 1 and len(same) == len(ops):
             # XLA numbers the copies that it inlines in the order of the calls.
             for op, use in zip(sorted(ops, key=_number), same, strict=True):
                 op.frame = use.frame
         elif found:
-            several = len({_line(use.frame) for use in found}) > 1
+            several = len({line_of(use.frame) for use in found}) > 1
             unsure = unsure or (several and opcode != "fusion")
             for op in ops:
                 op.frame = None if several else found[0].frame
@@ -169,6 +179,20 @@ def correct_inlined(module: Module, fresh: Module | None) -> str | None:
         "This JAX does not tell apart two calls of one of its own functions (such as jnp.where), "
         "so some of their ops have the line of a neighbouring op. JAX 0.10 and later do."
     )
+
+
+def loops_without_lines(fresh: Module | None) -> str | None:
+    """A note if a `while_loop` of the user's has the loop's own stack on every op of its body."""
+    for _, use in inlined(fresh) if fresh else ():
+        if use.op.opcode == "while" and use.written is use.op and use.op.called:
+            body = use.op.called[0].instructions
+            is_scan = any(each.op_name.endswith("closed_call") for each in body)
+            if not is_scan and {each.frame for each in body if each.frame} == {use.op.frame}:
+                return (
+                    "This JAX gives all ops in a `while_loop` the line of the loop, and not their "
+                    "own. JAX 0.10 and later tell them apart."
+                )
+    return None
 
 
 def _number(op: Instruction) -> int:

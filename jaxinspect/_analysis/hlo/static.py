@@ -1,16 +1,16 @@
 """What can be known about an executable without running it. Worked out once, and kept weakly."""
 
 import copy
-from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 from typing import TypeVar, cast
 from weakref import WeakKeyDictionary
 
 from jaxinspect._analysis.custom_calls.registry import revision
-from jaxinspect._analysis.hlo import relocate
-from jaxinspect._analysis.hlo.attribution import CONTROL_FLOW, PLUMBING, Attribution, Line, fused
+from jaxinspect._analysis.hlo import lost_lines, relocate
+from jaxinspect._analysis.hlo.attribution import CONTROL_FLOW, PLUMBING, Attribution, Line
 from jaxinspect._analysis.hlo.cost import Costs
+from jaxinspect._analysis.hlo.shares import Split, split
 from jaxinspect._analysis.memory.peak import Memory, analyse
 from jaxinspect._formats.hlo.assignment_text import read_assignment_text
 from jaxinspect._formats.hlo.codes import parsed_at_load
@@ -33,7 +33,7 @@ class Static:
         self._revision = revision()
         self._notes: list[str] = []
         self._remembered: dict[object, object] = {}
-        self._shares: dict[Instruction, dict[Line | None, float]] = {}
+        self._splits: dict[tuple[Instruction, bool], Split] = {}
 
     @cached_property
     def module(self) -> Module | None:
@@ -45,10 +45,15 @@ class Static:
         if code.check_lines == "eager":
             for instruction in module.instructions():
                 instruction.frame = None
-        elif code.check_lines in ("cached", "inlined"):
+            return module
+        if code.check_lines in ("cached", "inlined"):
             cached = code.check_lines == "cached"
             correct = relocate.correct_cached if cached else relocate.correct_inlined
             self._notes += filter(None, [correct(module, self.unoptimized)])
+            if not cached and any(each.opcode == "while" for each in module.unfused()):
+                self._notes += filter(None, [relocate.loops_without_lines(self.unoptimized)])
+        if code.unoptimized_proto or code.unoptimized_text:
+            lost_lines.restore(module, lambda: self.unoptimized)
         return module
 
     @cached_property
@@ -155,7 +160,7 @@ class Static:
     def stack(self, instruction: Instruction) -> list[Frame]:
         """The user's and their libraries' frames, outermost first."""
         witness = self.attribution.witness(instruction)
-        return call_stack(witness.frame) if witness else []
+        return call_stack(self.attribution.frame(witness)) if witness else []
 
     def op_name(self, instruction: Instruction) -> str:
         """JAX's name stack, borrowed like the line where XLA left none."""
@@ -166,20 +171,13 @@ class Static:
 
     def line_shares(self, instruction: Instruction) -> dict[Line | None, float]:
         """How an op's time divides over (file, line). More than one entry is an estimate."""
-        if instruction not in self._shares:
-            self._shares[instruction] = self._split(instruction)
-        return self._shares[instruction]
+        return self.split(instruction).shares
 
-    def _split(self, instruction: Instruction) -> dict[Line | None, float]:
-        weights: dict[Line | None, float] = defaultdict(float)
-        for inner in fused(instruction) if instruction.opcode == "fusion" else ():
-            if inner.opcode not in PLUMBING and (frame := self.attribution.own_frame(inner)):
-                weights[frame.file, frame.line] += self.costs.weight(inner)
-        if not weights:
-            frame = self.location(instruction)
-            return {(frame.file, frame.line) if frame else None: 1.0}
-        total = sum(weights.values())
-        return {line: weight / total for line, weight in weights.items()}
+    def split(self, op: Instruction, *, whole: bool = False) -> Split:
+        """`whole` is for control flow that ran as one kernel."""
+        if (op, whole) not in self._splits:
+            self._splits[op, whole] = split(self.attribution, self.costs, op, whole=whole)
+        return self._splits[op, whole]
 
 
 _cache: WeakKeyDictionary[Code, Static] = WeakKeyDictionary()

@@ -22,7 +22,7 @@ class LineRow(TypedDict):
     source: str | None
     """The line's text."""
     time_us: float | None
-    """The `self_us` of its ops, with a share of each fusion that it is part of."""
+    """The `self_us` of its ops, with a share of each kernel that it is a part of."""
     estimated: bool
     """Whether some of that time is a share which was worked out, and not measured."""
     host_us: float | None
@@ -105,12 +105,10 @@ def _rows(context: Context) -> list[LineRow]:
 
 def _add_times(context: Context, program: Program, lines: dict[Line | None, _Figures]) -> None:
     static, times = program.static, context.timing.op_times(program)
-    measured, sketches = context.shares_are_measured(program), context.timing.sketches(program)
+    measured, whole = bool(context.calls_by_line(program)), context.timing.whole_kernels(program)
     for name in dict.fromkeys([*(op.name for op in static.ops), *times]):
-        op, time = static.by_name.get(name), times.get(name)
-        frame = sketches[name].frame if name in sketches else None
-        sketched = (frame.file, frame.line) if frame else None
-        shares = context.line_shares(program, op) if op else {sketched: 1.0}
+        time, shares = times.get(name), context.line_shares(program, name)
+        estimated = name in whole or (len(shares) > 1 and not measured)
         for line, share in shares.items():
             figures = lines[line]
             figures.has_ops = True
@@ -118,7 +116,7 @@ def _add_times(context: Context, program: Program, lines: dict[Line | None, _Fig
             if time is not None:
                 figures.timed = True
                 figures.time_us += time.self_us * share
-                figures.estimated |= len(shares) > 1 and time.self_us > 0 and not measured
+                figures.estimated |= estimated and time.self_us > 0
 
 
 def _costliest_first(row: LineRow) -> tuple[float, float, int, str, int]:

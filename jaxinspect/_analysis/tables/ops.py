@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypedDict
 
 from jaxinspect._analysis.context import Context
+from jaxinspect._analysis.hlo.op_descriptions import name_stack
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.tables.declaration import DeclaredTable
@@ -57,7 +58,7 @@ def _from_hlo(static: Static, op: Instruction) -> _Facts:
     return _Facts(
         opcode=op.opcode,
         shape=op.shape.text(),
-        jax_op=op.op_name or (static.op_name(op) if op.opcode == "fusion" else "") or None,
+        jax_op=name_stack(op, static.op_name(op) if op.opcode == "fusion" else "") or None,
         frame=static.location(op),
         flops=static.costs.flops(op),
         bytes_accessed=static.costs.bytes_accessed(op),

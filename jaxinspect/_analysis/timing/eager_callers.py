@@ -4,7 +4,7 @@ One executable serves every `x + y` of its shapes, so only the calls can tell wh
 device runs calls in order: the n-th call of a function is the n-th run of its programs.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ class Callers(NamedTuple):
     shares: dict[Line | None, float]
     measured: bool
     """False if calls and runs did not match, so that the shares are those of the call counts."""
+    calls: dict[Line | None, int]
+    """How often each line called it. Empty unless `measured`."""
 
 
 def caller_shares(
@@ -38,16 +40,17 @@ def caller_shares(
         runs = runs_of(named, timing)
         matched = len(runs) == counts.sum()
         for program in named if stretches else ():
-            weights = counts.astype(float)
+            weights, calls = counts.astype(float), Counter[Line | None]()
             if matched and (own := timing.calls.program_index[runs] == program.index).any():
                 stretch = np.repeat(np.arange(len(counts)), counts)[own]
                 times = timing.calls.end_ps[runs[own]] - timing.calls.start_ps[runs[own]]
                 weights = np.bincount(stretch, times + 1, len(counts)).astype(float)
+                calls.update(lines[at] for at in stretch.tolist())
             shares: dict[Line | None, float] = defaultdict(float)
             for line, weight in zip(lines, (weights / weights.sum()).tolist(), strict=True):
                 if weight:
                     shares[line] += weight
-            found[program] = Callers(dict(shares), bool(matched))
+            found[program] = Callers(dict(shares), bool(matched), dict(calls))
     return found
 
 

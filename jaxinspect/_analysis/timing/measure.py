@@ -62,6 +62,7 @@ class Timing:
         self._programs = program_totals(self.calls, len(readings.programs))
         self._measured = measured_ops(self.runs, self.program_ops)
         self._ops: dict[int, dict[str, OpTime]] = {}
+        self._whole_kernels: dict[int, set[str]] = {}
         self._platforms = {self.devices[each].platform for each in set(self.work.device.tolist())}
         on_gpu = [device.platform == "gpu" for device in self.devices]
         pairs = zip(self.calls.program_index.tolist(), self.calls.device.tolist(), strict=True)
@@ -135,7 +136,13 @@ class Timing:
             if program.index in self.partial:  # An op that the trace lacks may have run after it.
                 times = {name: time for name, time in times.items() if time.time_us}
             self._ops[program.index] = times
+            self._whole_kernels[program.index] = completion.whole_kernels
         return self._ops[program.index]
+
+    def whole_kernels(self, program: Program) -> set[str]:
+        """The names of the loops that XLA made one kernel. The ops in them have no times."""
+        self.op_times(program)
+        return self._whole_kernels[program.index]
 
 
 def measure(traces: Sequence[Trace], programs: Sequence[Program]) -> Timing:

@@ -56,11 +56,18 @@ def measured_ops(runs: OpRuns, program_ops: Sequence[ProgramOp]) -> dict[int, di
     return found
 
 
+def _is_one_kernel(container: Instruction) -> bool:
+    """XLA wraps such a loop in a `call`. Other control flow with no events did no work inside."""
+    return container.opcode == "call"
+
+
 class Completion:
     """Adds what the HLO says about the ops of one program that have no events of their own."""
 
     def __init__(self, measured: dict[str, OpTime], *, gpu: bool, unassigned: bool) -> None:
         self.times = dict(measured)
+        self.whole_kernels: set[str] = set()
+        """The loops and calls that ran as one kernel, so that what their ops took is unknown."""
         self._gpu, self._unassigned = gpu, unassigned
         self._done: dict[Computation, float] = {}
 
@@ -94,7 +101,9 @@ class Completion:
 
     def _container(self, instruction: Instruction, found: OpTime | None, calls: int) -> None:
         if found and not any(map(self._has_events, instruction.called)):
-            return  # It ran as one kernel, so what its ops took is unknown.
+            if _is_one_kernel(instruction):
+                self.whole_kernels.add(instruction.name)
+            return
         once = instruction.opcode in ("call", "async-start") and self._gpu
         inside = sum(self.complete(each, calls if once else None) for each in instruction.called)
         # A GPU has no event for it. Nor has a CPU, if it was still running when the trace stopped.

@@ -1,7 +1,6 @@
 """Instructions with their origins, and the critical path: the Graph view's data."""
 
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
 
 from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.context import Label
@@ -11,12 +10,13 @@ from jaxinspect._analysis.hlo.attribution import CONTROL_FLOW, Attribution, unfu
 from jaxinspect._analysis.hlo.critical_path import critical_path
 from jaxinspect._analysis.hlo.dataflow import DataFlow, is_plumbing
 from jaxinspect._analysis.hlo.layers import Layers
-from jaxinspect._analysis.hlo.origins import Origins, Stack
+from jaxinspect._analysis.hlo.origins import Origins
 from jaxinspect._analysis.hlo.outline import Outline
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._model.hlo import Computation, Instruction, Module
 from jaxinspect._views.chunks.encoding import Value, columns
+from jaxinspect._views.chunks.origin_data import labelled_stacks
 from jaxinspect._views.summary.cells import shorten
 
 _OPENABLE = CONTROL_FLOW | {"fusion"}
@@ -26,29 +26,6 @@ _LARGEST_FLAT_FUSION = 40
 
 Group = tuple[tuple[str, str | None], ...]
 """The groups around an instruction: each one's name, and the layer that it is a copy of."""
-
-
-def _labelled(label: Label) -> Callable[[Stack], Stack]:
-    return cache(lambda stack: tuple(call._replace(file=label(call.file)) for call in stack))
-
-
-def origins(static: Static, label: Label) -> Value:
-    found, labelled = Origins(static.attribution), _labelled(label)
-    rows = []
-    for op in static.ops:
-        shares, frame, scope = static.line_shares(op), found.line(op), found.scope(op)
-        split = tuple((label(at[0]), at[1], round(share, 5)) for at, share in shares.items() if at)
-        own = frame and len(split) == 1 and (frame.file, frame.line) in shares
-        rows.append(
-            {
-                "op": op.name,
-                "stack": labelled(found.stack(op)),
-                "scope": scope.path,
-                "phase": scope.phase,
-                "shares": () if own else split,
-            }
-        )
-    return {"rows": columns(rows)}
 
 
 def critical(analysis: Analysis, program: Program) -> Value:
@@ -106,7 +83,7 @@ def _module(static: Static, module: Module, attribution: Attribution, label: Lab
     instructions = [op for computation in computations for op in computation.instructions]
     index = {op: position for position, op in enumerate(instructions)}
     paths, roles = _arguments(static, module)
-    found, labelled = Origins(attribution, arguments=paths), _labelled(label)
+    found, labelled = Origins(attribution, arguments=paths), labelled_stacks(label)
     own = set(static.unfused)
     plumbing = {op for op in instructions if is_plumbing(op) or (_is_filler(op) and op not in own)}
     unfused = set(unfused_computations(module))

@@ -11,6 +11,7 @@ from jaxinspect._views.chunks import (
     compile_data,
     diff_data,
     memory_data,
+    origin_data,
     python_time_data,
     report_data,
     scope_data,
@@ -76,6 +77,9 @@ REPORT_CHUNKS = (
         python_time_data.host,
         Priority.SOURCE,
         Cut("longest", {"rows": "activities of Python"}),
+    ),
+    ReportChunk(
+        "shares", origin_data.measured_shares, Priority.OPS, Cut("first", {"rows": "ops' lines"})
     ),
     ReportChunk("scopes", scope_data.scopes, Priority.OPS, Cut("first", {"ops": "ops' scopes"})),
     ReportChunk("peaks", report_data.peaks, Priority.OPS, Cut("first", {"ops": "ops' bounds"})),

@@ -8,7 +8,14 @@ from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.context import Label
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._views.chunks import compile_data, graph_data, listings, lowering_data, memory_data
+from jaxinspect._views.chunks import (
+    compile_data,
+    graph_data,
+    listings,
+    lowering_data,
+    memory_data,
+    origin_data,
+)
 from jaxinspect._views.chunks.chunk import Chunk, Priority
 from jaxinspect._views.chunks.cutting import Cut, most
 from jaxinspect._views.chunks.encoding import Template, Value, encode
@@ -56,7 +63,7 @@ PARTS = (
     ),
     Part(
         "origins",
-        _once(graph_data.origins),
+        _once(origin_data.origins),
         Priority.OPS,
         Cut("first", {"rows": "ops' call stacks"}),
         present=lambda program: _is_optimized(program) and program.code.check_lines != "eager",

@@ -5,16 +5,20 @@ interface Props {
   value: Value;
   format: Format;
   estimated?: boolean | null;
+  /** The trace ended early, so the true value is higher. */
+  partial?: boolean | null;
 }
 
 /** A number with its unit dimmed, and the exact value as its tooltip. */
-export function Figure({ value, format, estimated }: Props) {
+export function Figure({ value, format, estimated, partial }: Props) {
   const [number, unit] = format(value).split(" ");
   if (number === UNKNOWN) return <span class="dim">{UNKNOWN}</span>;
-  const title = [exact(format, value), estimated && "estimated"].filter(Boolean).join(", ");
+  const title = [exact(format, value), estimated && "estimated", partial && "only the traced part"]
+    .filter(Boolean)
+    .join(", ");
   return (
     <span class="figure" title={title || undefined}>
-      {estimated ? "≈" : ""}
+      {partial ? "≥" : estimated ? "≈" : ""}
       {number}
       {unit && <span class="unit"> {unit}</span>}
     </span>

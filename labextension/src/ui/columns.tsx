@@ -34,7 +34,10 @@ export function phrase<Row>(
   return { title, width: "2fr", value, cell, ...options };
 }
 
-type FigureOptions<Row> = Options<Row> & { estimated?(row: Row): boolean | null | undefined };
+type FigureOptions<Row> = Options<Row> & {
+  estimated?(row: Row): boolean | null | undefined;
+  partial?(row: Row): boolean | null | undefined;
+};
 
 export function figure<Row>(
   title: string,
@@ -43,7 +46,12 @@ export function figure<Row>(
   options: FigureOptions<Row> = {},
 ): Column<Row> {
   const cell = (row: Row) => (
-    <Figure value={value(row)} format={format} estimated={options.estimated?.(row)} />
+    <Figure
+      value={value(row)}
+      format={format}
+      estimated={options.estimated?.(row)}
+      partial={options.partial?.(row)}
+    />
   );
   const width =
     format === count || format === percent

@@ -53,7 +53,11 @@ export function OpDetails({ program: key, op, unoptimized }: Props) {
   const fusedLines = descending(origin?.shares ?? [], ([, , share]) => share).map(
     ([file, line, share]) => (
       <div>
-        <LineLink at={{ file, line }} /> <span class="dim">≈{percent(share)}</span>
+        <LineLink at={{ file, line }} />{" "}
+        <span class="dim">
+          {origin?.calls ? "" : "≈"}
+          {percent(share)}
+        </span>
       </div>
     ),
   );
@@ -98,7 +102,7 @@ export function OpDetails({ program: key, op, unoptimized }: Props) {
           ["Sharding", instruction?.sharding && <code>{instruction.sharding}</code>],
           ["Role", instruction?.role],
           ["Scope", scope && [scope.phase, scope.scope.join("/")].filter(Boolean).join(" · ")],
-          ["Fused lines", fusedLines.length > 0 && fusedLines],
+          [program?.eager ? "Called by" : "Fused lines", fusedLines.length > 0 && fusedLines],
           [
             "Stack",
             stack.length ? <Stack frames={stack} /> : row?.line != null && <LineLink at={row} />,
@@ -119,7 +123,8 @@ function rest(items: unknown[]) {
 function Time({ row, devices }: { row: OpRow; devices: number }) {
   return (
     <>
-      <Figure value={row.time_us} format={duration} /> in {counted(row.calls ?? 0, "call")}
+      <Figure value={row.time_us} format={duration} partial={row.partial} /> in{" "}
+      {counted(row.calls ?? 0, "call")}
       {devices > 1 && ` on each of ${devices} devices`}
       {row.self_us !== row.time_us && <span class="dim">; {duration(row.self_us)} of its own</span>}
     </>

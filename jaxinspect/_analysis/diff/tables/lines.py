@@ -52,8 +52,7 @@ def _compared(analysis: Analysis) -> dict[Line | None, _ComparedLine]:
     times: dict[Line | None, Measured] = defaultdict(lambda: Measured(0, 0))
     for program, ops in analysis.remember(op_times).items():
         for name, time in ops.items():
-            op = program.static.by_name.get(name)
-            for line, share in (analysis.line_shares(program, op) if op else {None: 1}).items():
+            for line, share in analysis.line_shares(program, name).items():
                 times[line] += time.part(share)
     return {
         row["at"]: _ComparedLine(

@@ -4,7 +4,7 @@ import { covers, onLine, place, type Selection, selectLine, selectRow } from "..
 import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { count, counted, duration, flopRate, flops, percent, size } from "../../core/units";
-import { type Origins, shareOfLine, useOrigins } from "../../data/origins";
+import { type Origins, partOnLine, partsOf, useOrigins } from "../../data/origins";
 import { rate } from "../../data/rates";
 import { eagerPrograms, type Report, useReport } from "../../data/report";
 import { type ScopePath, useScopePath } from "../../data/scopes";
@@ -26,7 +26,7 @@ const GROUPINGS = [
 type Grouping = (typeof GROUPINGS)[number][0];
 
 /** An op, or with `members` a group, whose name is then in `op`. */
-type Row = OpRow & { members?: OpRow[] };
+type Row = OpRow & { members?: Row[]; estimated?: boolean };
 
 const GROUPING = new Setting<Grouping>("none");
 const OPEN_GROUPS = new Setting<ReadonlySet<string>>(new Set());
@@ -37,7 +37,7 @@ export function GroupMenu() {
   return <Menu<Grouping> label="Group" options={GROUPINGS} {...bind(grouping)} />;
 }
 
-function groups(ops: OpRow[], by: Grouping, scopePath: ScopePath, report: Report): Row[] {
+function groups(ops: Row[], by: Grouping, scopePath: ScopePath, report: Report): Row[] {
   const eager = eagerPrograms(report);
   const keys = {
     none: () => "",
@@ -61,7 +61,11 @@ function groups(ops: OpRow[], by: Grouping, scopePath: ScopePath, report: Report
       flops: null,
       bytes_accessed: null,
     };
-    return { ...unknown, program: "", op, file, line, self_us, calls, members };
+    const marks = {
+      estimated: members.some((row) => row.estimated && row.self_us),
+      partial: members.some((row) => row.partial),
+    };
+    return { ...unknown, ...marks, program: "", op, file, line, self_us, calls, members };
   });
 }
 
@@ -72,7 +76,7 @@ function useNarrowing(selection: Selection | null, ops: OpRow[], origins: Origin
   if (!op)
     line.current =
       by !== "line" && selection?.op == null && selection?.line != null ? selection : null;
-  else if (line.current && !shareOfLine(op, origins, line.current)) line.current = null;
+  else if (line.current && !partOnLine(op, origins, line.current)) line.current = null;
   return line.current;
 }
 
@@ -90,14 +94,18 @@ export function OpsTable({ ops, query }: { ops: OpRow[]; query: string }) {
   });
   const line = useNarrowing(selection, ops, origins, by);
 
-  const matching = useMemo(() => {
+  const matching = useMemo((): Row[] => {
     const test = matcher(query);
     const words = (op: OpRow) =>
       `${op.op} ${op.opcode} ${op.shape} ${op.jax_op} ${place(op)} ${op.program}`;
-    return ops.filter(
-      (op) => (!line || shareOfLine(op, origins, line)) && (!query || test(words(op))),
-    );
-  }, [ops, origins, query, line]);
+    // Wherever lines are shown, an op of several lines counts for each with its part.
+    const parts = line
+      ? ops.flatMap((op) => partOnLine(op, origins, line) ?? [])
+      : by === "line"
+        ? ops.flatMap((op) => partsOf(op, origins))
+        : ops;
+    return parts.filter((op) => !query || test(words(op)));
+  }, [ops, origins, query, line, by]);
   const top = useMemo(
     () => (by === "none" ? matching : groups(matching, by, scopePath, report)),
     [matching, by, scopePath, report],
@@ -127,6 +135,9 @@ export function OpsTable({ ops, query }: { ops: OpRow[]; query: string }) {
       store.select(row.members ? selectLine(row) : selectRow(row));
   };
   const time = sum(matching, (op) => op.self_us);
+  const listed = new Set(matching.map((op) => `${op.program}\0${op.op}`)).size;
+  const estimated = line != null && matching.some((op) => op.estimated && op.self_us);
+  const sign = matching.some((op) => op.partial) ? "≥" : estimated ? "≈" : "";
   return (
     <>
       {rows.length ? (
@@ -143,11 +154,11 @@ export function OpsTable({ ops, query }: { ops: OpRow[]; query: string }) {
         <Empty cause="No op matches." remedy="Clear the filter or the selection (Esc)." />
       )}
       <footer>
-        {counted(matching.length, "op")}
+        {counted(listed, "op")}
         {line && ` with work of ${place(line)}`}
-        {total > 0 && `, ${duration(time)}`}
+        {total > 0 && `, ${sign}${duration(time)}${line ? " on that line" : ""}`}
         {total > 0 &&
-          matching.length < ops.length &&
+          (line || listed < ops.length) &&
           `, ${percent(time / total)} of all op time`}{" "}
         {line && <Link onClick={() => store.select(null)}>Show all</Link>}
       </footer>
@@ -183,11 +194,16 @@ function columnsFor(
     column.cost<Row>("Self time", duration, (row) => row.self_us, top, {
       hint: "In total, without the ops nested in it",
       width: 92,
+      estimated: (row) => row.estimated,
+      partial: (row) => row.partial,
     }),
     column.share<Row>((row) => row.self_us, total),
     nested &&
       column.figure<Row>("With nested", duration, (row) => row.time_us, { from: 900, width: 86 }),
-    column.figure<Row>("Calls", count, (row) => row.calls, { width: 52 }),
+    column.figure<Row>("Calls", count, (row) => row.calls, {
+      width: 62,
+      partial: (row) => row.partial,
+    }),
     column.text<Row>("Op", (row) => row.op, {
       width: open ? "3fr" : "1.8fr",
       cell: name,

@@ -4,7 +4,7 @@ import { covers } from "../../core/selection";
 import { useStore } from "../../core/store";
 import { heat, palette } from "../../core/theme";
 import { duration, flops, percent } from "../../core/units";
-import { useOrigins } from "../../data/origins";
+import { partsOf, useOrigins } from "../../data/origins";
 import { eagerPrograms, useReport } from "../../data/report";
 import type { ScopesChunk, Tree } from "../../data/scopes";
 import type { OpRow } from "../../data/tables";
@@ -29,8 +29,10 @@ export function Flame({ ops, by, totals, tree }: Props) {
   const timed = ops.some((op) => op.self_us);
   const nodes = useMemo(() => {
     if (totals) return flameOfScopes(totals, tree, ops, timed);
-    const stepsOf = (op: OpRow) => (by === "stack" ? stackSteps : scopeSteps)(op, origins);
-    return flameOfOps(ops, stepsOf, eagerPrograms(report), timed);
+    const eager = eagerPrograms(report);
+    if (by === "scope") return flameOfOps(ops, (op) => scopeSteps(op, origins), eager, timed);
+    const parts = ops.flatMap((op) => partsOf(op, origins));
+    return flameOfOps(parts, stackSteps, eager, timed);
   }, [totals, tree, ops, timed, by, origins, report]);
   const [zoomed, setZoomed] = useState<FlameNode | null>(null);
   const [cursor, setCursor] = useState<FlameNode | null>(null);

@@ -4,15 +4,13 @@ import { descending } from "../../core/lists";
 import { onLine, place, type Selection, selectLine } from "../../core/selection";
 import { useStore } from "../../core/store";
 import { count, counted, duration } from "../../core/units";
-import { shareOfLine, useOrigins } from "../../data/origins";
+import { type Part, partOnLine, useOrigins } from "../../data/origins";
 import type { HostChunk } from "../../data/report";
 import { useScopePath } from "../../data/scopes";
-import { type OpRow, optionalTable } from "../../data/tables";
+import { optionalTable } from "../../data/tables";
 import * as column from "../../ui/columns";
 import { Table } from "../../ui/Table";
 import { Link } from "../../ui/Text";
-
-type Row = OpRow & { share: number; here_us: number | null };
 
 /** The ops of the selected line, and what Python did there. */
 export function LineDetails({ at }: { at: Selection }) {
@@ -22,24 +20,20 @@ export function LineDetails({ at }: { at: Selection }) {
   const scopePath = useScopePath();
   const { file, line } = at;
   const rows = useMemo(() => {
-    const mine = ops.flatMap((op): Row[] => {
-      const share = shareOfLine(op, origins, { file, line });
-      return share
-        ? [{ ...op, share, here_us: op.self_us == null ? null : op.self_us * share }]
-        : [];
-    });
-    return descending(mine, (row) => row.here_us);
+    const mine = ops.flatMap((op) => partOnLine(op, origins, { file, line }) ?? []);
+    return descending(mine, (row) => row.self_us);
   }, [ops, origins, file, line]);
   const host = rowsOf(store.optional<HostChunk>("host")?.rows).filter((row) => onLine(at, row));
   const columns = [
-    column.cost<Row>("On this line", duration, (row) => row.here_us, rows, {
-      estimated: (row) => row.share < 1,
-      hint: "Self time in total. A fusion's is split over its lines by their cost.",
+    column.cost<Part>("On this line", duration, (row) => row.self_us, rows, {
+      estimated: (row) => row.estimated,
+      partial: (row) => row.partial,
+      hint: "Self time in total. That of a kernel with several lines is split by their work.",
     }),
-    column.figure<Row>("Calls", count, (row) => row.calls),
-    column.text<Row>("Op", (row) => row.op, { width: "1.4fr" }),
-    column.shape<Row>((row) => row.shape),
-    column.text<Row>("Scope", (row) => scopePath(row).join("/"), {
+    column.figure<Part>("Calls", count, (row) => row.calls, { partial: (row) => row.partial }),
+    column.text<Part>("Op", (row) => row.op, { width: "1.4fr" }),
+    column.shape<Part>((row) => row.shape),
+    column.text<Part>("Scope", (row) => scopePath(row).join("/"), {
       width: "1.8fr",
       dim: true,
     }),

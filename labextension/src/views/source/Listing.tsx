@@ -68,7 +68,12 @@ export function Listing({ lines, sources }: { lines: LineRow[]; sources: Sources
       return (
         <span role="gridcell" class="cell numeric">
           <Bar share={value / largest} colour={i ? "var(--line)" : heat(colours, value / largest)}>
-            <Figure value={value} format={format} estimated={estimated} />
+            <Figure
+              value={value}
+              format={format}
+              estimated={estimated}
+              partial={key === "time_us" && cost.partial}
+            />
           </Bar>
         </span>
       );
@@ -99,9 +104,14 @@ export function Listing({ lines, sources }: { lines: LineRow[]; sources: Sources
     }
     const totals = margins.map(({ key, format }) => {
       const value = key === "peak_bytes" ? null : sumKnown(row.lines, (line) => line[key]);
+      const partial = key === "time_us" && row.lines.some((line) => line.partial);
       return (
         <span class="cell numeric">
-          {value ? <Figure value={value} format={format} estimated={key === "host_us"} /> : ""}
+          {value ? (
+            <Figure value={value} format={format} estimated={key === "host_us"} partial={partial} />
+          ) : (
+            ""
+          )}
         </span>
       );
     });

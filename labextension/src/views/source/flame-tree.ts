@@ -2,7 +2,7 @@
 import { rowsOf } from "../../core/decode";
 import { descending } from "../../core/lists";
 import { place, type Selection, selectRow } from "../../core/selection";
-import type { Origins } from "../../data/origins";
+import type { Origins, Part } from "../../data/origins";
 import { pathByOrigin, placesOf, type ScopesChunk, type Tree } from "../../data/scopes";
 import type { OpRow } from "../../data/tables";
 
@@ -19,8 +19,8 @@ export interface FlameNode {
 
 type Step = [label: string, target: Selection | null];
 
-export function stackSteps(op: OpRow, origins: Origins): Step[] {
-  const stack = origins(op)?.stack ?? [];
+export function stackSteps(op: Part): Step[] {
+  const { stack } = op;
   if (!stack.length) return op.line == null ? [] : [[place(op), { file: op.file, line: op.line }]];
   // A library's frames would bury the user's, so only the call that made the op is kept.
   return stack
@@ -43,8 +43,9 @@ function programStep(program: string | null): Step {
 /** A loop's FLOPs are those of its body, whose ops are counted themselves. */
 const CONTROL_FLOW = ["while", "call", "conditional", "async-start"];
 
-function weightOf(op: OpRow, timed: boolean): number {
-  return (timed ? op.self_us : CONTROL_FLOW.includes(op.opcode ?? "") ? 0 : op.flops) ?? 0;
+function weightOf(op: OpRow & { share?: number }, timed: boolean): number {
+  if (timed) return op.self_us ?? 0;
+  return CONTROL_FLOW.includes(op.opcode ?? "") ? 0 : (op.flops ?? 0) * (op.share ?? 1);
 }
 
 function newNode([label, target]: Step, parent: FlameNode | null): FlameNode {
@@ -85,9 +86,9 @@ export function flameOfScopes(
   return arranged(root);
 }
 
-export function flameOfOps(
-  ops: OpRow[],
-  stepsOf: (op: OpRow) => Step[],
+export function flameOfOps<Op extends OpRow>(
+  ops: Op[],
+  stepsOf: (op: Op) => Step[],
   eager: Set<string>,
   timed: boolean,
 ): FlameNode[] {
