@@ -32,7 +32,7 @@ def test_a_program_that_runs_while_others_compile():
     summary = report._subject.summary
     assert sum(shares(report).values()) == pytest.approx(summary.wall_us)
     assert summary.wall_us <= report._subject.recording.wall_us
-    assert shares(report)["compile"] + summary.run_us > wall_us > shares(report).get("run", 0)
+    assert wall_us > summary.run_us > shares(report).get("run", 0)
 
 
 def test_a_slow_traceback_is_not_the_cells_time(shell):

@@ -67,7 +67,7 @@ export interface LineRow {
   line: number | null;
   /** The line's text. */
   source: string | null;
-  /** The `self_us` of its ops, with a share of each fusion that it is part of. */
+  /** The `self_us` of its ops, with a share of each kernel that it is a part of. */
   time_us: number | null;
   /** Whether some of that time is a share which was worked out, and not measured. */
   estimated: boolean;
