@@ -30,6 +30,9 @@ class ReportTables(Shown[Analysis]):
     compiles = TableOf("One row for each compilation, in order of time.")
     passes = TableOf("One row for each run of an XLA pass, in order.")
     findings = TableOf("One row for each piece of advice, costliest first.")
+    modules = TableOf(
+        "One row for each layer or named scope of a program. A row includes its children."
+    )
 
 
 class DiffTables(Shown[Comparison]):

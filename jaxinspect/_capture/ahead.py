@@ -5,10 +5,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import jax
-
 from jaxinspect._capture.compiles.compile_log import log
 from jaxinspect._capture.environment import completed
+from jaxinspect._capture.frameworks.tracing import Traceable
 from jaxinspect._capture.jax_private.jaxprs import traced_code
 from jaxinspect._capture.jax_private.lowerings import Lowering, lowering_of
 from jaxinspect._capture.jax_private.names import hide_our_frames
@@ -46,9 +45,7 @@ def compile_only(
 ) -> Recording:
     __tracebackhide__ = True
     device = None if target is None else parse_target(target)
-    jitted = (
-        function if hasattr(function, "trace") and hasattr(function, "lower") else jax.jit(function)
-    )
+    traceable = Traceable(function, args, kwargs)
     recording = Recording(epoch_ns=time.time_ns())
     observer, began = _Observer(recording), time.perf_counter()
     notes = observer.notes
@@ -57,9 +54,9 @@ def compile_only(
             hide_our_frames()
             log.observe(observer)
         if device is not None:
-            jaxpr = compile_traced(jitted, args, kwargs, device, recording, notes)
+            jaxpr = compile_traced(traceable, device, recording, notes)
         else:
-            traced = jitted.trace(*args, **kwargs)
+            traced = traceable.trace()
             jaxpr, lowered = traced.jaxpr, traced.lower()
             executable = lowered.compile().runtime_executable()
     finally:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from jaxinspect._model.layers import Layer, LayerSite
+
 
 @dataclass(frozen=True)
 class Argument:
@@ -16,6 +18,23 @@ class Argument:
     donated: bool = False
     parameter: int | None = None
     """Its position in the entry computation's parameters; None if JAX pruned it as unused."""
+    layer: str | None = None
+    """The layer whose state it is, where a capture inferred the layers."""
+    first_use: int | None = None
+    """Its place in the order in which the model reads its state."""
+    trainable: bool = False
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How the user's library spells what our advice needs."""
+
+    jit: str = "jax.jit"
+    remat: str = "jax.checkpoint"
+    model: str | None = None
+    """The library of its layers: `nnx`, `linen`, `equinox` or `haiku`."""
+    parameters: list[str] = field(default_factory=list)
+    """The names of the function's positional parameters."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +117,10 @@ class Code:
     constants: list[Constant] = field(default_factory=list)
     callbacks: list[Callback] = field(default_factory=list)
     batched_conds: list[BatchedCond] = field(default_factory=list)
+    dialect: Dialect = field(default_factory=Dialect)
+    layers: list[Layer] = field(default_factory=list)
+    layer_sites: list[LayerSite] = field(default_factory=list)
+    """Both are empty where name scopes tell the layers."""
     memory: MemoryStats | None = None
     files: list[str] = field(default_factory=list)
     """The source files that its locations name."""

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from views.reading import read, rows_of
 
-from jaxinspect._analysis.hlo.scopes import scope_of
+from jaxinspect._model.scopes import scope_of
 from jaxinspect._views.chunks.text_diffs import patch
 from jaxinspect._views.summary.static_html import table_html
 from jaxinspect._views.summary.text import table_text

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from jaxinspect._analysis.hlo.scopes import Path
+from jaxinspect._model.scopes import Path
 
 _FEWEST_COPIES = 3
 _DIGITS = "0123456789"

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from jaxinspect._analysis.hlo.attribution import Attribution
-from jaxinspect._analysis.hlo.scopes import Scope, in_named_scope, scope_of
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._model.frames import USER, call_stack, origin
 from jaxinspect._model.hlo import Frame, Instruction
+from jaxinspect._model.scopes import Scope, in_named_scope, scope_of
 
 
 class Call(NamedTuple):

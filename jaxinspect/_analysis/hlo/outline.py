@@ -13,8 +13,8 @@ from jaxinspect._analysis.hlo.dataflow import DataFlow
 from jaxinspect._analysis.hlo.loop_turns import Turn, loop_turns
 from jaxinspect._analysis.hlo.op_descriptions import kind, title
 from jaxinspect._analysis.hlo.origins import Origins, Stack
-from jaxinspect._analysis.hlo.scopes import Path, Phase
 from jaxinspect._model.hlo import Instruction
+from jaxinspect._model.scopes import Path, Phase
 
 _PASSES: tuple[Phase | None, ...] = ("forward", "backward", None)
 

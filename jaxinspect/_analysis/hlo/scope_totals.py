@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from jaxinspect._analysis.hlo.attribution import CONTROL_FLOW
 from jaxinspect._analysis.hlo.layers import Layers
 from jaxinspect._analysis.hlo.origins import op_scopes
-from jaxinspect._analysis.hlo.scopes import Path, Scope, scope_of
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.tables.ops import OpRow
+from jaxinspect._model.scopes import Path, Scope, scope_of
 
 Place = tuple[str | None, Scope]
 """A program's key, or None for all eager programs, and a scope in it."""

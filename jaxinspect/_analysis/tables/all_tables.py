@@ -13,6 +13,7 @@ from jaxinspect._analysis.tables import (
     hosts,
     kernels,
     lines,
+    modules,
     ops,
     passes,
     programs,
@@ -39,6 +40,7 @@ TABLES = by_name(
     compiles.COMPILES,
     passes.PASSES,
     findings.FINDINGS,
+    modules.MODULES,
 )
 
 COLUMNS = {name: table.columns for name, table in TABLES.items()}

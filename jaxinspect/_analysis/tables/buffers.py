@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.memory.by_line import buffer_line
+from jaxinspect._analysis.modules.buffers import buffer_layer
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.tables.declaration import DeclaredTable
 
@@ -47,6 +48,8 @@ class BufferRow(TypedDict):
     """An argument's place among the arguments."""
     last_use: str | None
     """The last op that needs it."""
+    module: str
+    """The [layer](layers.md) that made it, or whose state it is."""
 
 
 def _rows_of(context: Context, program: Program) -> Iterator[BufferRow]:
@@ -71,6 +74,7 @@ def _rows_of(context: Context, program: Program) -> Iterator[BufferRow]:
             **context.place(line),
             "path": buffer.path,
             "last_use": buffer.last_use.name if buffer.last_use else None,
+            "module": buffer_layer(static, buffer),
         }
 
 

@@ -7,6 +7,7 @@ from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.tables.declaration import DeclaredTable
+from jaxinspect._analysis.tables.modules import op_shares
 from jaxinspect._analysis.tables.row import by_time
 from jaxinspect._analysis.timing.sketches import Sketch
 from jaxinspect._model.hlo import Frame, Instruction
@@ -40,6 +41,10 @@ class OpRow(TypedDict):
     """What one call reads and writes, counted from shapes."""
     partial: bool
     """Whether its program ran past the end of the trace, so that times and counts are too low."""
+    module: str
+    """The [layer](layers.md) that most of its work is for, as a `path` of `modules`."""
+    phase: str
+    """`forward`, `backward`, `recompute` or `update`. Without a gradient, all is `forward`."""
 
 
 class _Facts(NamedTuple):
@@ -97,7 +102,8 @@ def _facts(context: Context, program: Program) -> dict[str, _Facts]:
 def _rows_of(context: Context, program: Program) -> Iterator[OpRow]:
     times, caller = context.timing.op_times(program), context.caller(program)
     for name, facts in _facts(context, program).items():
-        time = times.get(name)
+        time, shares = times.get(name), op_shares(context, program, name)
+        label = max(shares, key=shares.__getitem__)
         yield {
             "program": program.key,
             "op": name,
@@ -111,6 +117,8 @@ def _rows_of(context: Context, program: Program) -> Iterator[OpRow]:
             "flops": facts.flops,
             "bytes_accessed": facts.bytes_accessed,
             "partial": program.index in context.timing.partial,
+            "module": label.layer,
+            "phase": label.phase,
         }
 
 

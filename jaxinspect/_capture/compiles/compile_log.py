@@ -16,6 +16,7 @@ from typing import Any, Protocol
 
 from jaxinspect._capture.compiles import recompile
 from jaxinspect._capture.compiles.signature import Call, Signature, call_of, signature_of
+from jaxinspect._capture.frameworks.naming import names_of
 from jaxinspect._capture.jax_private.frames import (
     JaxFrames,
     cached_calls,
@@ -194,6 +195,7 @@ class CompileLog:
     ) -> None:
         if (settings := cache_settings()) != self._settings:
             self._settings = settings
+        names_of(lowering, stack)  # The frames spare it a search.
         signature = signature_of(
             lowering, call=call, transformed=stack.transformed, settings=self._settings
         )

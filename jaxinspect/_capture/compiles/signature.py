@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jaxinspect._capture import describe
+from jaxinspect._capture.frameworks.naming import names_of
 from jaxinspect._capture.jax_private.dispatch import primitive_parameters
 from jaxinspect._capture.jax_private.frames import JaxFrames
 from jaxinspect._capture.jax_private.jaxprs import is_jaxpr
@@ -103,8 +104,9 @@ def signature_of(
     transformed: bool = False,
     settings: dict[str, str] | None = None,
 ) -> Signature:
+    names = names_of(lowering)
     arguments = {
-        each.path: ArgumentType(
+        names.of(each.path): ArgumentType(
             shape=describe.shape_text(each.aval),
             weak=bool(getattr(each.aval, "weak_type", False)),
             used=each.place is not None,

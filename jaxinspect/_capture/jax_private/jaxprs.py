@@ -1,7 +1,8 @@
 """Reading and evaluating jaxprs, whose layout differs between versions of JAX."""
 
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from types import CodeType
 from typing import Any
@@ -57,6 +58,30 @@ def traced_code(jaxpr: Any) -> set[CodeType]:
         for inner in nested_jaxprs(equation):
             found |= set() if is_jax_own(inner) else traced_code(inner)
     return found
+
+
+_JIT_TRACING = ("_create_pjit_jaxpr", "_trace_for_jit")
+
+
+def call_chain(equation: Any) -> tuple[tuple[CodeType, int], ...]:
+    """The calls that made an equation, from its traced function inwards, as (code, instruction).
+
+    They are the frames that JAX would put into the HLO.
+    """
+    if (traceback := equation.source_info.traceback) is None:
+        return ()
+    shown, chain = _shown_in_hlo(), []
+    for code, instruction in zip(*traceback.raw_frames(), strict=True):
+        if shown(code.co_filename):
+            chain.append((code, instruction))
+        elif code.co_name in _JIT_TRACING:
+            break
+    return tuple(reversed(chain))
+
+
+@functools.cache
+def _shown_in_hlo() -> Callable[[str], bool]:
+    return functools.lru_cache(4096)(find("source_info_util", "is_user_filename"))
 
 
 def made_by_cond(frames: Sequence[tuple[str, int]]) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import jax
 
 from jaxinspect._capture.jax_private.jaxprs import is_jaxpr, opened
-from jaxinspect._capture.jax_private.names import find, lacks
+from jaxinspect._capture.jax_private.names import JAX_SOURCE, find, lacks
 
 
 @dataclass
@@ -79,11 +79,19 @@ class Lowering:
             operands.append(operand)
         return operands
 
-    def jaxpr_inputs(self) -> list["Operand"]:
-        """Those of `inputs` that the jaxpr takes. Newer JAX prunes it before it is lowered."""
-        given = self.inputs()[self.hoisted :]
+    def jaxpr_input_numbers(self) -> list[int]:
+        """Which of `inputs` the jaxpr takes. Newer JAX prunes it before it is lowered."""
+        details = self.computation.compile_args
+        given = range(self.hoisted, len(details["all_args_info"].in_avals))
         pruned = len(given) != len(self.jaxpr.in_avals)
-        return [each for each in given if each.place is not None] if pruned else given
+        return [each for each in given if not pruned or each in details["kept_var_idx"]]
+
+    def jaxpr_inputs(self) -> list["Operand"]:
+        return list(map(self.inputs().__getitem__, self.jaxpr_input_numbers()))
+
+    @property
+    def is_jaxs_own(self) -> bool:
+        return f" at {JAX_SOURCE}" in (self.debug_info.func_src_info or "")
 
     @property
     def mutates(self) -> bool:
@@ -136,9 +144,7 @@ def lowered_name(module_name: str) -> str:
 
 def jaxpr_arguments(lowering: Lowering, args: Sequence[Any]) -> Sequence[Any]:
     """Of all that an executable is called with, those that go with `jaxpr_inputs`."""
-    given = list(zip(lowering.inputs(), args, strict=True))[lowering.hoisted :]
-    pruned = len(given) != len(lowering.jaxpr.in_avals)
-    return [array for each, array in given if each.place is not None or not pruned]
+    return [args[number] for number in lowering.jaxpr_input_numbers()]
 
 
 def prunes_first() -> bool:

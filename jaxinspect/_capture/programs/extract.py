@@ -5,16 +5,20 @@ import inspect
 import re
 from typing import Any
 
+from jaxinspect._capture.frameworks.all_frameworks import imported
+from jaxinspect._capture.frameworks.framework import Framework
+from jaxinspect._capture.frameworks.naming import names_of
 from jaxinspect._capture.jax_private.backends import platform_of
 from jaxinspect._capture.jax_private.jaxprs import all_jaxprs, opened, pmapped_name
 from jaxinspect._capture.jax_private.lowerings import Lowering, hlo_proto_of
 from jaxinspect._capture.jax_private.monitoring import persistent_cache_is_on
 from jaxinspect._capture.jax_private.names import JAX_SOURCE, JAX_VERSION
+from jaxinspect._capture.layers.infer import infer, sites_of
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.programs import jaxpr_facts
 from jaxinspect._formats.hlo.codes import function_name
 from jaxinspect._formats.hlo.literals import without_large_literals
-from jaxinspect._model.code import Code, MemoryStats
+from jaxinspect._model.code import Code, Dialect, MemoryStats
 
 _ELEMENTS_SHOWN = 64
 _FILE = re.compile(r'loc\("((?:[^"\\]|\\.)+)":\d')
@@ -89,7 +93,30 @@ def from_lowering(lowering: Lowering, notes: Notes) -> Code:
             code.equations = sum(len(opened(each)[0].eqns) for each in jaxprs)
             code.constants = jaxpr_facts.constants(lowering.jaxpr)
             code.batched_conds = jaxpr_facts.batched_conds(lowering.jaxpr)
+        with notes.attempt("its layers are missing"):
+            if not code.eager:
+                _add_model(code, lowering)
     return code
+
+
+def _add_model(code: Code, lowering: Lowering) -> None:
+    names, inferred = names_of(lowering), infer(lowering)
+    code.file, code.line = names.defined_at or (code.file, code.line)
+    called = {
+        each.co_filename.replace("\\", "/") for e in inferred.equations for each, _ in e.chain
+    }
+    folders = {each: f"/{each.package.replace('.', '/')}/" for each in imported()}
+    used = (each for each, folder in folders.items() if any(folder in file for file in called))
+    model = names.model or next(used, None)
+    code.dialect = Dialect(
+        jit=(names.jit or Framework).jit,
+        remat=(model or Framework).remat,
+        model=model.name if model else None,
+        parameters=names.parameters,
+    )
+    if len(inferred.layers) > 1 or any(each.trainable for each in inferred.arguments):
+        code.arguments, code.layers = inferred.arguments, inferred.layers
+        code.layer_sites = sites_of(inferred.equations)
 
 
 def from_executable(

@@ -6,6 +6,7 @@ from collections import deque
 from typing import Any
 
 from jaxinspect._capture import describe
+from jaxinspect._capture.frameworks.naming import Names, names_of
 from jaxinspect._capture.jax_private.jaxprs import (
     CALLBACK_PRIMITIVES,
     all_jaxprs,
@@ -26,9 +27,9 @@ _KINDS = {
 }
 
 
-def _argument(operand: Operand, tokens: int) -> Argument:
+def _argument(operand: Operand, tokens: int, names: Names) -> Argument:
     return Argument(
-        path=operand.path,
+        path=names.of(operand.path),
         shape=describe.shape_text(operand.aval),
         size_bytes=describe.size_bytes(operand.aval, operand.sharding),
         sharding=describe.sharding_text(operand.sharding),
@@ -38,11 +39,13 @@ def _argument(operand: Operand, tokens: int) -> Argument:
 
 
 def arguments(lowering: Lowering) -> list[Argument]:
-    return [_argument(each, len(lowering.effects[0])) for each in lowering.inputs()]
+    names = names_of(lowering)
+    return [_argument(each, len(lowering.effects[0]), names) for each in lowering.inputs()]
 
 
 def results(lowering: Lowering) -> list[Argument]:
-    return [_argument(each, len(lowering.effects[0])) for each in lowering.outputs()]
+    names = names_of(lowering)
+    return [_argument(each, len(lowering.effects[0]), names) for each in lowering.outputs()]
 
 
 def effects(lowering: Lowering) -> list[str]:

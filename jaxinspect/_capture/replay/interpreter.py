@@ -7,6 +7,7 @@ what the subclass knows about it. It works on real arrays, and under `jax.jit` o
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -27,23 +28,45 @@ CALLS = frozenset(
 class Position:
     """Where a walk is."""
 
-    place: Place = (None, None)
-    """The user's line."""
+    caller: Place = (None, None)
+    """The user's line that called the program."""
     in_jax: bool = False
     """Inside one of JAX's own functions, whose lines may be those of an earlier caller."""
     scope: str = ""
     """JAX's name stack, from the outermost call down."""
     iterations: tuple[int, ...] = ()
     """The turn of each enclosing loop, outermost first."""
+    trail: tuple[Any, ...] = ()
+    """The equation, after those that it lies in."""
+    trusted: int = 0
+    """How many of those have lines of their own."""
+
+    @property
+    def recomputed(self) -> bool:
+        return "rematted_computation" in self.scope
 
     @property
     def backward(self) -> bool:
-        return "transpose(" in self.scope and "rematted_computation" not in self.scope
+        return "transpose(" in self.scope and not self.recomputed
+
+    @property
+    def key(self) -> tuple[int, ...]:
+        """The same in every walk of one jaxpr."""
+        return tuple(map(id, self.trail))
+
+    @cached_property
+    def place(self) -> Place:
+        """The user's line."""
+        for equation in reversed(self.trail[: self.trusted]):
+            if (own := user_line(python_frames(equation.source_info)))[0]:
+                return own
+        return self.caller
 
     def at(self, equation: Any) -> "Position":
-        own = (None, None) if self.in_jax else user_line(python_frames(equation.source_info))
         scope = "/".join(filter(None, [self.scope, str(equation.source_info.name_stack)]))
-        return replace(self, place=own if own[0] else self.place, scope=scope)
+        trail = (*self.trail, equation)
+        trusted = self.trusted if self.in_jax else len(trail)
+        return Position(self.caller, self.in_jax, scope, self.iterations, trail, trusted)
 
     def inside(self, jaxpr: Any) -> "Position":
         return replace(self, in_jax=is_jax_own(jaxpr))

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from jaxinspect import _units
 from jaxinspect._capture import describe, sources
-from jaxinspect._capture.jax_private.dispatch import name_of
+from jaxinspect._capture.frameworks.tracing import Traceable
 from jaxinspect._capture.jax_private.jaxprs import all_jaxprs, opened, python_frames
 from jaxinspect._capture.jax_private.lowerings import Lowering
 from jaxinspect._capture.notes import Notes
@@ -29,9 +29,7 @@ _TPU_NEEDS = re.compile(r"(?:Used|required for HLO temporaries \() ?([\d.]+)([KM
 
 
 def compile_traced(
-    jitted: Any,
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
+    traceable: Traceable,
     device: Device,
     recording: Recording,
     notes: Notes,
@@ -44,9 +42,9 @@ def compile_traced(
     if device.description is not None:
         search_path(device.platform)
     try:
-        lowering = lowered_for(device, jitted, args, kwargs)
+        lowering = lowered_for(device, traceable)
     except NotLowered as error:
-        name = name_of(jitted)
+        name = traceable.name
         notes.add(f"{name} was not lowered for {device.name}. {error}")
         recording.programs.append(_not_lowered(name, device))
         return None

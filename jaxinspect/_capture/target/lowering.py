@@ -1,9 +1,11 @@
 """Tracing and lowering for a device that is not here, where JAX would ask the one that is."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from jaxinspect._capture.frameworks.naming import share_names
+from jaxinspect._capture.frameworks.tracing import Traceable
 from jaxinspect._capture.jax_private.jaxprs import all_jaxprs, opened
 from jaxinspect._capture.jax_private.lowerings import Lowering, lowering_of
 from jaxinspect._capture.jax_private.names import Slot
@@ -46,22 +48,20 @@ def _with_cudnn(device: Device) -> Iterator[None]:
         yield
 
 
-def lowered_for(
-    device: Device, jitted: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> Lowering:
+def lowered_for(device: Device, traceable: Traceable) -> Lowering:
     """An error in the user's function reaches them unchanged."""
     __tracebackhide__ = True
     with ExitStack() as stack:
         # JAX caches traces. Pretending only after a failure keeps ours from the user's next call.
         try:
-            traced = jitted.trace(*args, **kwargs)
+            traced = traceable.trace()
         except RuntimeError as error:
             if device.platform != "cuda" or "cudnn" not in str(error).lower():
                 raise
             traced = None
         if traced is None:
             stack.enter_context(_with_cudnn(device))
-            traced = jitted.trace(*args, **kwargs)
+            traced = traceable.trace()
 
         def lower() -> Lowering:
             try:
@@ -71,7 +71,7 @@ def lowered_for(
                 if "AbstractDevice" not in str(error):
                     raise
             with on_abstract_device(device.kind, device.platform):
-                again = jitted.trace(*args, **kwargs)
+                again = traceable.trace()
                 lowered = again.lower(lowering_platforms=(device.platform,))
             return lowering_of(lowered, again)
 
@@ -85,7 +85,9 @@ def lowered_again(device: Device, lowering: Lowering) -> Lowering:
             "JAX no longer has its jaxpr. Lower it inside the capture, or keep the jitted function "
             "in a variable."
         )
-    return _without_devices(lowering.jaxpr, device, relowering(lowering, device.platform))
+    again = _without_devices(lowering.jaxpr, device, relowering(lowering, device.platform))
+    share_names(lowering, again)
+    return again
 
 
 class NotLowered(Error):

@@ -7,11 +7,11 @@ from jaxinspect._analysis.context import Label
 from jaxinspect._analysis.hlo.attribution import PLUMBING
 from jaxinspect._analysis.hlo.layers import Layers
 from jaxinspect._analysis.hlo.origins import op_scopes
-from jaxinspect._analysis.hlo.scopes import scope_of
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.memory.by_line import buffer_line
 from jaxinspect._analysis.memory.peak import Memory
 from jaxinspect._analysis.tables.arrays import ARRAYS
+from jaxinspect._model.scopes import scope_of
 from jaxinspect._views.chunks.encoding import Value, columns
 from jaxinspect._views.summary.cells import shorten
 

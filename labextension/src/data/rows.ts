@@ -59,6 +59,10 @@ export interface OpRow {
   bytes_accessed: number | null;
   /** Whether its program ran past the end of the trace, so that times and counts are too low. */
   partial?: boolean;
+  /** The layer that most of its work is for, as a `path` of `modules`. */
+  module?: string;
+  /** `forward`, `backward`, `recompute` or `update`. Without a gradient, all is `forward`. */
+  phase?: string;
 }
 
 /** One row for each source line. */
@@ -278,6 +282,34 @@ export interface FindingRow {
   checked?: string | null;
 }
 
+/** One row for each layer or named scope of a program. A row includes its children. */
+export interface ModuleRow {
+  program: string;
+  /** Attribute or scope names, such as `blocks/2/mlp/up`. The whole program is `""`. */
+  path: string;
+  /** The name of its class, or of its function. */
+  kind: string | null;
+  /** On one device. */
+  parameter_bytes: number;
+  /** Summed over calls and devices, as are the three that it is made of. */
+  time_us: number | null;
+  /** All of it, in a program with no gradient. */
+  forward_us: number | null;
+  /** With what is recomputed. */
+  backward_us: number | null;
+  /** What follows the gradient: the optimizer's work on this layer's parameters. */
+  update_us: number | null;
+  /** For one call of the program on one device, in all phases. */
+  flops: number | null;
+  /** What it holds at the program's peak: parameters, their optimizer state, and buffers. */
+  peak_bytes: number | null;
+  /** Whether its ops were inferred, since the HLO does not name the layer. */
+  estimated: boolean;
+  file: string | null;
+  /** The line that calls it. */
+  line: number | null;
+}
+
 /** One row for each program of either report, largest change first. */
 export interface ProgramChangeRow {
   program: string;
@@ -394,6 +426,7 @@ export interface Tables {
   steps: StepRow;
   kernels: KernelRow;
   custom_calls: CustomCallRow;
+  modules: ModuleRow;
 }
 
 /** The row of each chunk named `diff/...`. */

@@ -16,6 +16,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxinspect._capture.frameworks.naming import names_of
 from jaxinspect._capture.jax_private.backends import copy_of
 from jaxinspect._capture.jax_private.dispatch import execute_slot, force_python_dispatch
 from jaxinspect._capture.jax_private.frames import read_frames
@@ -144,7 +145,7 @@ class NanSearch:
         if self._replays > REPLAYS:
             self._on = False
             raise Error(f"The search ended after {REPLAYS} calls with NaNs or infinities.")
-        paths = [each.path for each in lowering.jaxpr_inputs()]
+        paths = [names_of(lowering).of(each.path) for each in lowering.jaxpr_inputs()]
         replay = BlameWalk(call, self._origins, self._evaluator, self._tape)
 
         def run() -> list[Value]:
@@ -177,7 +178,7 @@ class NanSearch:
         *,
         final: bool,
     ) -> None:
-        paths = [each.path for each in lowering.outputs()]
+        paths = [names_of(lowering).of(each.path) for each in lowering.outputs()]
         reached: list[tuple[int, str]] = []
         unexplained = None
         for output, value, path in zip(outputs, values, paths, strict=False):

@@ -26,14 +26,23 @@ class Scope(NamedTuple):
 
 def scope_of(op_name: str) -> Scope:
     """`jit(f)/transpose(jvp(Model))/Dense_0/dot_general` is `Model/Dense_0`, going backward."""
-    return _scope(op_name.partition(";")[0].rpartition("/")[0])
+    return _scope(name_stack(op_name))
+
+
+def in_named_scope(op_name: str) -> bool:
+    return bool(named_path(name_stack(op_name)))
+
+
+def name_stack(op_name: str) -> str:
+    """Without the primitive at its end."""
+    return op_name.partition(";")[0].rpartition("/")[0]
 
 
 @lru_cache(maxsize=4096)
-def in_named_scope(op_name: str) -> bool:
-    """Whether someone chose a name for it. Jitted functions and einsums bring their own."""
-    path = scope_of(_JITTED.sub("jit", op_name)).path
-    return any(name != "recomputed" and "->" not in name for name in path)
+def named_path(stack: str) -> Path:
+    """The scopes whose names someone chose. Jitted functions and einsums bring their own."""
+    path = _scope(_JITTED.sub("jit", stack)).path
+    return tuple(name for name in path if name != "recomputed" and "->" not in name)
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,1 @@
+"""What Flax NNX, Flax Linen, Equinox and Haiku each do differently. None is a dependency."""
