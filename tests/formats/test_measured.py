@@ -93,3 +93,16 @@ def test_the_tpu_trace_without_hlo():
     assert all(row["opcode"] and row["shape"] for row in report.ops)
     logits = named(report.ops, "program", "compute_logits_func")[0]
     assert logits["flops"] == pytest.approx(2 * 8 * 5120 * 75968, rel=1e-3)
+
+
+def test_the_layers_of_the_h100_run(maxtext):
+    """A product with a weight takes 6 FLOPs for each token and parameter, in any layer."""
+    rows = {row["path"].removeprefix("Transformer/decoder/"): row for row in maxtext.modules}
+    names = (
+        "layers/mlp/wi_0",
+        "layers/mlp/wo",
+        "layers/self_attention/self_attention.kv_projection",
+    )
+    ratios = [rows[name]["flops"] / rows[name]["parameter_bytes"] for name in names]
+    assert ratios == pytest.approx([6 * 4096] * 3, rel=0.01)
+    assert rows["token_embedder"]["backward_us"] == pytest.approx(1_051_431, rel=0.01)  # A scatter.

@@ -161,7 +161,7 @@ class Labels:
                 self._layers[node] = self.argument_layers[argument.path] = layer
 
     def _read_in_scopes(self) -> Iterator[tuple[Argument, str]]:
-        """A parameter belongs to the first scope of the forward pass that reads it."""
+        """A parameter belongs to the scope in which it first meets an activation."""
         unread = {
             n: a
             for n, a in self._arguments.items()
@@ -172,12 +172,11 @@ class Labels:
             read = [source[each] for each in node.inputs if each in source]
             if self._phases[node] != "forward" or not read:
                 continue
-            if layer := self._layers.get(node):
-                yield from ((unread.pop(each), layer) for each in read if each in unread)
-            elif all(each in source or each.instruction.shape.count == 1 for each in node.inputs):
+            if all(each in source or each.instruction.shape.count == 1 for each in node.inputs):
                 source[node] = read[0]  # Such as a cast, a gather, or a `scan`'s slice.
             else:
-                yield from ((unread.pop(each), "") for each in read if each in unread)
+                layer = self._layers.get(node, "")
+                yield from ((unread.pop(each), layer) for each in read if each in unread)
 
     def _label_the_rest(self) -> None:
         """The update goes with the arrays that it works on, and what XLA added with its reader."""
