@@ -53,6 +53,7 @@ def add_capture(parser: argparse.ArgumentParser) -> None:
     add("--steps", metavar="A:B", type=_steps, help="time only calls A to B-1 of the jitted step")
     add("--passes", action="store_true", help="record each XLA pass, from a private compilation")
     add("--nans", action="store_true", help="find the op that made the first NaN or infinity")
+    add("--try", action="store_true", dest="try_fixes", help="try each fix on a private copy")
     add("--target", metavar="DEVICE", help="also compile for a100-80gb, h100:8, v5e:2x2, cuda, ...")
 
 
@@ -61,6 +62,7 @@ def options_of(flags: argparse.Namespace) -> Options:
         trace=not flags.no_trace,
         passes=flags.passes,
         nans=flags.nans,
+        try_fixes=flags.try_fixes,
         target=flags.target,
         steps=flags.steps,
     )

@@ -3,10 +3,10 @@
 from functools import cached_property
 
 from jaxinspect._analysis.context import Context
+from jaxinspect._analysis.findings.advice import advice
 from jaxinspect._analysis.memory.devices import Usage, device_usage
 from jaxinspect._analysis.tables.all_tables import COLUMNS, TABLES
 from jaxinspect._analysis.tables.devices import DEVICES, device_notes
-from jaxinspect._analysis.tables.findings import FINDINGS
 from jaxinspect._analysis.tables.hosts import HOSTS, host_notes
 from jaxinspect._analysis.tables.programs import PROGRAMS
 from jaxinspect._analysis.tables.row import Row
@@ -25,7 +25,7 @@ class Analysis(Context):
 
     @cached_property
     def notes(self) -> list[str]:
-        FINDINGS.rows(self)  # A rule that fails adds to `failures`.
+        tried = advice(self).notes  # A rule that fails adds to `failures`.
         found = [*self.recording.notes, *self.timing.notes, *device_notes(DEVICES.rows(self))]
         found += host_notes(HOSTS.rows(self))
         affected: dict[str, list[str]] = {}
@@ -38,4 +38,4 @@ class Analysis(Context):
         for row in PROGRAMS.rows(self):
             if row["verdict"] and not row["eager"]:
                 found.append(f"{row['name']} on {row['target']} {row['verdict']}.")
-        return list(dict.fromkeys([*found, *self.failures]))
+        return list(dict.fromkeys([*found, *tried, *self.failures]))

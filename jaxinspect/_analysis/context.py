@@ -120,5 +120,12 @@ class Context(Remembering):
         """For an eager program whose shares were measured. Any other split is an estimate."""
         return self._callers[program].calls if program in self._callers else {}
 
+    def ran(self, program: Program) -> bool:
+        """To its end, on this machine's devices."""
+        if program.record.target is not None or program.record.failed:
+            return False
+        time = self.timing.program_time(program)
+        return bool(time.calls if time else self.recording.dispatches.get(program.code.name))
+
     def users_programs(self) -> Iterator[Program]:
         return (program for program in self.programs if not program.code.eager)

@@ -1,10 +1,10 @@
 """Reports of files."""
 
 from jaxinspect import _gc
-from jaxinspect._api.progress import progress_line
 from jaxinspect._api.report import Report
 from jaxinspect._files import PathLike
 from jaxinspect._formats.loading.load import load as load_recording
+from jaxinspect._progress import progress_line
 
 
 def load(path: PathLike, /, *more_paths: PathLike) -> Report:

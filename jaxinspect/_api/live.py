@@ -9,6 +9,7 @@ from types import FrameType, TracebackType
 from typing import Any
 
 from jaxinspect._api.report import Report
+from jaxinspect._api.trying import try_fixes as _try_fixes
 from jaxinspect._capture.options import Options
 from jaxinspect._capture.recorder import Recorder
 from jaxinspect._errors import Error
@@ -19,7 +20,7 @@ class Capture(AbstractContextManager[Report]):
     def __init__(self, options: Options, title: str = "") -> None:
         self._report = Report()
         self._interrupt: KeyboardInterrupt | None = None
-        self._recorder = Recorder(options, title)
+        self._recorder = Recorder(options, title, _try_fixes)
         self._used = False
         self._last_resort = weakref.finalize(self, self._recorder.abandon)
         """An interrupt can also come before the first line of `__exit__`."""
@@ -63,6 +64,7 @@ def capture(
     nans: bool = False,
     target: str | None = None,
     steps: range | None = None,
+    try_fixes: bool = False,
 ) -> AbstractContextManager[Report]:
     """Record what JAX compiles and runs in a `with` block, without changing it.
 
@@ -72,6 +74,7 @@ def capture(
         nans: Find the operation that made the first NaN or infinity. Slows the block down.
         target: Also compile each program for a device that is not here, such as `"h100:8"`.
         steps: Time only these calls of your jitted function, counted from 0.
+        try_fixes: Afterwards, make each fix to a private copy, and report what it brought.
 
     The report is filled when the block ends, also if it raises.
 
@@ -79,7 +82,10 @@ def capture(
     ...     train_step(params, batch)
     >>> report.lines
     """
-    return Capture(Options(trace=trace, passes=passes, nans=nans, target=target, steps=steps))
+    options = Options(
+        trace=trace, passes=passes, nans=nans, target=target, steps=steps, try_fixes=try_fixes
+    )
+    return Capture(options)
 
 
 def lower(

@@ -17,6 +17,7 @@ from jaxinspect._capture.programs.used import UsedProgram, UsedPrograms
 from jaxinspect._capture.replay.nans.search import NanSearch
 from jaxinspect._capture.target.jaxprs import keep_jaxprs
 from jaxinspect._capture.watchers import barrier
+from jaxinspect._capture.watchers.arguments import ArgumentWatch
 from jaxinspect._capture.watchers.array_census import ArrayCensus
 from jaxinspect._capture.watchers.calls import CallWatcher
 from jaxinspect._capture.watchers.sampler import Sampler
@@ -37,7 +38,9 @@ class Observer:
 
     def __init__(self, options: Options, notes: Notes) -> None:
         self.notes = notes
-        self.used = UsedPrograms(notes, keep_lowerings=options.passes or bool(options.target))
+        compiles_again = options.passes or options.try_fixes or bool(options.target)
+        self.used = UsedPrograms(notes, keep_lowerings=compiles_again)
+        self.arguments = ArgumentWatch(for_trials=options.try_fixes)
         self.calls = CallWatcher(self)
         self.tracer = Tracer(notes, self.elapsed_us)
         steps = options.steps if options.trace else None
@@ -82,8 +85,8 @@ class Observer:
 
     def _start_optional(self, patches: Patches) -> None:
         notes, options = self.notes, self._options
-        if options.target is not None:
-            with notes.attempt("Programs whose functions are gone may be missing for the target"):
+        if options.target is not None or options.try_fixes:
+            with notes.attempt("Programs whose functions are gone cannot be compiled again"):
                 keep_jaxprs(patches)
         if options.nans:
             with notes.attempt("There was no search for NaNs"):
@@ -160,6 +163,7 @@ class Observer:
         if self.census:
             self.census.after_call(name, arguments, output)
         if not eager:
+            self.arguments.after_call(name, arguments, output)
             self.tracer.stopwatch.saw_result(output)
             if self.tracer.ended or self.tracer.until_us > self._last_call_us:
                 self._clock(name)

@@ -1,10 +1,17 @@
 """What a capture is asked to do. Importing this does not import JAX."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from jaxinspect._capture.target.devices import parse_target
 from jaxinspect._capture.target.install import search_path
 from jaxinspect._errors import Error
+from jaxinspect._model.code import Code
+from jaxinspect._model.recording import Recording
+
+TryFixes = Callable[[Recording, Callable[[Code], Mapping[int, Any]], Callable[[str], None]], None]
+"""Takes a recording, a way to each program's last arguments, and a way to add a note."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,6 +19,7 @@ class Options:
     trace: bool = True
     passes: bool = False
     nans: bool = False
+    try_fixes: bool = False
     target: str | None = None
     steps: range | None = None
 

@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
 
-from jaxinspect._capture.options import Options
+from jaxinspect._capture.options import Options, TryFixes
 from jaxinspect._errors import Error, describe
 from jaxinspect._model.recording import Recording
 
@@ -27,7 +27,8 @@ def jax_is_imported() -> bool:
 
 
 class Recorder:
-    def __init__(self, options: Options, title: str = "") -> None:
+    def __init__(self, options: Options, title: str, try_fixes: TryFixes) -> None:
+        self._try_fixes = try_fixes
         self._options = options
         self._title = title
         self._session: Session | None = None
@@ -53,7 +54,7 @@ class Recorder:
         from jaxinspect._capture.session import Session
 
         if self in _active:
-            self._session = Session(self._options, self._title)
+            self._session = Session(self._options, self._title, self._try_fixes)
             self._session.start()
 
     def finish(

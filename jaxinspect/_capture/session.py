@@ -12,7 +12,7 @@ from jaxinspect._capture.jax_private.backends import wait_for_effects
 from jaxinspect._capture.jax_private.names import Moved
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.observer import Observer
-from jaxinspect._capture.options import Options
+from jaxinspect._capture.options import Options, TryFixes
 from jaxinspect._capture.patches import Patches
 from jaxinspect._capture.programs.assignments import with_assignment
 from jaxinspect._capture.programs.catalogue import Catalogue
@@ -20,6 +20,7 @@ from jaxinspect._capture.variables import names_in
 from jaxinspect._capture.watchers import barrier, holders
 from jaxinspect._capture.watchers.process import ProcessWatch
 from jaxinspect._errors import describe
+from jaxinspect._model.code import Code
 from jaxinspect._model.events import Stretch
 from jaxinspect._model.recording import ProgramRecord, Recording
 
@@ -37,7 +38,8 @@ class _Step:
 
 
 class Session:
-    def __init__(self, options: Options, title: str = "") -> None:
+    def __init__(self, options: Options, title: str, try_fixes: TryFixes) -> None:
+        self._try_fixes = try_fixes
         self._notes = Notes()
         self._options = options
         self._recording = Recording(title=title)
@@ -96,6 +98,9 @@ class Session:
             _Step(lambda: self._record_arrays(scope), "Device memory and live arrays are missing"),
             _Step(self._compile_extras, "What --passes and --target add is incomplete", tries=1),
             _Step(self._record_sources, "Source text is missing"),
+            _Step(self._record_kept, "Advice to donate is unchecked"),
+            _Step(self._try, "Not all fixes were tried", tries=1),
+            _Step(self._seen.arguments.release, "Arguments are kept alive"),
             _Step(self._seen.used.release, "Programs are kept alive"),
             _Step(self._record_process, "The growth of the process is missing"),
         ]
@@ -186,6 +191,21 @@ class Session:
             return self._seen.sampler.codes() | self._seen.used.traced_code()
 
         completed(self._recording, self._notes, code_that_ran)
+
+    def _record_kept(self) -> None:
+        for record in self._recording.programs:
+            record.kept_arguments = self._seen.arguments.kept(
+                record.code.name, record.code.arguments
+            )
+
+    def _try(self) -> None:
+        def arguments(code: Code) -> Mapping[int, Any]:
+            return self._seen.arguments.last_arguments(code.name, code.arguments)
+
+        if self._options.try_fixes and self._hurried:
+            self._notes.add("No fix was tried, as the capture was interrupted.")
+        elif self._options.try_fixes:
+            self._try_fixes(self._recording, arguments, self._notes.add)
 
     def _record_process(self) -> None:
         self._recording.process = self._process.finish()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from jaxinspect._model.fixes import Recomputable, Vmap
 from jaxinspect._model.layers import Layer, LayerSite
 
 
@@ -35,6 +36,8 @@ class Dialect:
     """The library of its layers: `nnx`, `linen`, `equinox` or `haiku`."""
     parameters: list[str] = field(default_factory=list)
     """The names of the function's positional parameters."""
+    static: list[str] = field(default_factory=list)
+    """Those that `jax.jit` or `nnx.jit` was told are static."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,8 @@ class Code:
     constants: list[Constant] = field(default_factory=list)
     callbacks: list[Callback] = field(default_factory=list)
     batched_conds: list[BatchedCond] = field(default_factory=list)
+    vmaps: list[Vmap] = field(default_factory=list)
+    recomputable: Recomputable | None = None
     dialect: Dialect = field(default_factory=Dialect)
     layers: list[Layer] = field(default_factory=list)
     layer_sites: list[LayerSite] = field(default_factory=list)

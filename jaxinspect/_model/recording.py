@@ -15,6 +15,7 @@ from jaxinspect._model.events import (
     Stretch,
     Target,
 )
+from jaxinspect._model.fixes import Trial
 from jaxinspect._model.trace import RawTrace
 
 
@@ -48,6 +49,9 @@ class ProgramRecord:
     target: Target | None = None
     failed: bool = False
     """Its call raised the recording's error."""
+    kept_arguments: list[int] | None = None
+    """The numbers of the arrays that outlived a call, or were passed again. None if not seen."""
+    trials: list[Trial] = field(default_factory=list)
 
 
 @dataclass(eq=False)

@@ -10,7 +10,9 @@ from jaxinspect._analysis.findings.finding import (
     own_line,
     time_of,
 )
+from jaxinspect._analysis.findings.vmaps import as_lax_map, instead_of_vmap
 from jaxinspect._analysis.hlo.attribution import PLUMBING, fused
+from jaxinspect._model.fixes import Span
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._units import duration, flops
 
@@ -41,6 +43,9 @@ def vmap_cond(context: Context) -> Iterator[Finding]:
             cost = time_of(context, program, _outermost(work))
             total = sum(static.costs.flops(op) or 0 for op in _outermost(work))
             where = own_line(max(work[costliest], key=static.costs.weight))
+            at = Span(cond.file, cond.line)
+            vmap = next((each for each in program.code.vmaps if at in each.lines), None)
+            edit = as_lax_map(context, vmap, None) if vmap else None
             yield Finding(
                 program=program,
                 op=costliest.name,
@@ -48,7 +53,9 @@ def vmap_cond(context: Context) -> Iterator[Finding]:
                 message="Under `vmap` this `cond` has become a `select`: both branches run for "
                 "every element, the costly one also where it is not taken.",
                 fix="Go over the batch with `jax.lax.map`, which keeps the branch, or decide once "
-                "for the whole batch, with a predicate that `vmap` does not map.",
+                "for the whole batch, with a predicate that `vmap` does not map."
+                + instead_of_vmap(context, edit, at),
+                code=edit and edit.code,
                 evidence=f"The branches do {flops(total)} a call"
                 + (f" and took {duration(cost)}" if cost else "")
                 + f", most of it at {line_text(context, where)}.",

@@ -8,6 +8,7 @@ from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.hlo.attribution import Line
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
+from jaxinspect._model.fixes import Fix
 from jaxinspect._model.frames import user_frame
 from jaxinspect._model.hlo import Instruction
 
@@ -34,6 +35,10 @@ class Finding:
     gain_bytes: int | None = None
     """What the fix takes off a call, and off the peak, to within 10%. Otherwise None."""
     checked: Checked | None = None
+    attempt: Fix | None = None
+    """The fix as `--try` makes it. A rule may yield several for one line, the mildest last."""
+    needs_trial: bool = False
+    """It is too doubtful to show before it has been tried."""
 
 
 def line_at(file: str | None, line: int | None) -> Line | None:

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.findings.finding import Finding, compiled_programs, loops_around, time_of
+from jaxinspect._analysis.hlo.attribution import fused
 from jaxinspect._analysis.hlo.callbacks import host_callbacks
 from jaxinspect._analysis.hlo.cost import trip_count
 from jaxinspect._analysis.hlo.static import Static
+from jaxinspect._model.frames import user_frame
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._units import counted, duration, percent, size
 
@@ -60,7 +62,18 @@ def _copies(static: Static) -> dict[Instruction, list[Instruction]]:
         large = op.opcode in ("copy", "fusion") and op.shape.size_bytes >= _COPY_BYTES
         if large and _is_plain_copy(op) and (loop := next(loops_around(static, op), None)):
             found[loop].append(op)
-    return found
+    return {loop: copies for loop, copies in found.items() if _has_users_body(loop)}
+
+
+def _has_users_body(loop: Instruction) -> bool:
+    """A library's own loop, such as that which makes random bits, has only its caller's frame."""
+    parts = (
+        e
+        for op in loop.called[0].instructions
+        for e in (op, *(fused(op) if op.opcode == "fusion" else ()))
+    )
+    frames = {user_frame(each.frame) for each in parts} - {None}
+    return not frames or any(each is not user_frame(loop.frame) for each in frames)
 
 
 def copy_in_loop(context: Context) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ from jaxinspect._analysis.findings.merged_code import merged_code
 from jaxinspect._analysis.hlo.attribution import Line, fused
 from jaxinspect._analysis.hlo.opcodes import CONTAINERS
 from jaxinspect._analysis.hlo.static import Static
+from jaxinspect._model.fixes import Fix, Span
 from jaxinspect._model.frames import USER, origin, user_frame
 from jaxinspect._model.hlo import Computation, Instruction
 from jaxinspect._units import size
@@ -137,6 +138,7 @@ def merge_matmuls(context: Context) -> Iterator[Finding]:
                 continue
             lines = list(dict.fromkeys(filter(None, map(own_line, dots))))
             sources = [context.source_line(*line) or "" for line in lines]
+            code = merged_code(dots, side, sources)
             reread = (len(dots) - 1) * shared.shape.size_bytes
             results = ", ".join(dot.shape.text() for dot in dots[:4])
             yield Finding(
@@ -146,10 +148,13 @@ def merge_matmuls(context: Context) -> Iterator[Finding]:
                 message=f"{len(dots)} independent matmuls share the operand "
                 f"`{shared.shape.text()}` and could be one.",
                 fix="Multiply once and split the result. Storing the weights as one array saves "
-                f"joining them on each call too:\n{merged_code(dots, side, sources)}",
+                f"joining them on each call too{':' if code else '.'}",
+                code=code,
                 evidence=f"{results} at {', '.join(line_text(context, each) for each in lines)}. "
                 f"None needs another's result, and XLA kept them apart, so {size(reread)} are "
                 "read again.",
                 cost_us=time_of(context, program, ops),
                 cost_bytes=reread,
+                attempt=Fix("merge", lines=[Span(*each) for each in lines]),
+                needs_trial=not all(e.frame and origin(e.frame.file) == USER for e in dots),
             )

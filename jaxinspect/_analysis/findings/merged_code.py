@@ -40,18 +40,19 @@ def _products(source: str) -> Iterator[_Product]:
         yield _Product(operands, ast.unparse(name) if name else None)
 
 
-def merged_code(dots: Sequence[Instruction], side: int, sources: Sequence[str]) -> str:
-    """`side` is 0 if the products share their left operand, and 1 if their right."""
-    numbers = range(1, len(dots) + 1)
-    shared, others = "xw"[side], [f"{'wx'[side]}{number}" for number in numbers]
-    results = [f"y{number}" for number in numbers]
+def merged_code(dots: Sequence[Instruction], side: int, sources: Sequence[str]) -> str | None:
+    """`side` is 0 if the products share their left operand, and 1 if their right.
+
+    None unless the lines show the products, and the names of their operands."""
     products = [each for source in sources for each in _products(source)]
     for name in dict.fromkeys(each.operands[side] for each in products):
         own = [each for each in products if each.operands[side] == name]
         if len(own) == len(dots):
             shared, others = name, [each.operands[1 - side] for each in own]
-            results = [each.target or default for each, default in zip(own, results, strict=True)]
+            results = [each.target or f"y{number}" for number, each in enumerate(own, 1)]
             break
+    else:
+        return None
     shared = f"({shared})" if " " in shared else shared
     axis = 0 if side else -1
     cuts = list(itertools.accumulate(dot.shape.dims[axis] for dot in dots[:-1]))

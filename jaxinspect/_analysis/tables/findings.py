@@ -3,14 +3,13 @@
 from typing import TypedDict
 
 from jaxinspect._analysis.context import Context
+from jaxinspect._analysis.findings.advice import advice
 from jaxinspect._analysis.findings.finding import Finding
-from jaxinspect._analysis.findings.rules import RULES
 from jaxinspect._analysis.tables.declaration import DeclaredTable
-from jaxinspect._errors import describe, tolerate
 
 
 class FindingRow(TypedDict):
-    """One row for each piece of advice, costliest first."""
+    """One row for each piece of advice, the largest gain first."""
 
     rule: str
     """[Its kind](findings.md), such as `donate`."""
@@ -39,24 +38,7 @@ class FindingRow(TypedDict):
 
 
 def _rows(context: Context) -> list[FindingRow]:
-    """A NaN first, then by time, then by bytes."""
-    found: list[tuple[str, Finding]] = []
-    for rule, check in RULES.items():
-        try:
-            found += [(rule, each) for each in check(context)]
-        except Exception as error:
-            tolerate(error)
-            context.failures.append(f"Findings of the rule {rule} are missing: {describe(error)}")
-    found.sort(key=lambda f: (f[0] != "nan", -(f[1].cost_us or 0), -(f[1].cost_bytes or 0)))
-    rows: dict[object, FindingRow] = {}
-    for rule, each in found:
-        # The programs of one function, for other shapes or for a target, share their advice.
-        name = each.program.code.name if each.program else None
-        rows.setdefault(
-            (rule, name, each.line or each.op, rule == "leak" and each.message),
-            _row(context, rule, each),
-        )
-    return list(rows.values())
+    return [_row(context, each.rule, each.finding) for each in advice(context).ranked]
 
 
 def _row(context: Context, rule: str, finding: Finding) -> FindingRow:

@@ -34,6 +34,7 @@ class Names:
     jit: Framework | None = None
     model: Framework | None = None
     parameters: list[str] = field(default_factory=list)
+    static: list[str] = field(default_factory=list)
     defined_at: tuple[str, int] | None = None
 
     def of(self, path: str) -> str:
@@ -70,7 +71,7 @@ def _cached_call(lowering: Lowering) -> JaxFrames | None:
 def _names(lowering: Lowering, call: JaxFrames) -> Names:
     frameworks = imported()
     names = Names(jit=next((each for each in frameworks if each.made(call.function)), None))
-    names.parameters = _parameters(call.function)
+    names.parameters, names.static = _parameters(call.function), list(call.statics or ())
     kinds = set(_node_types(call.in_tree)) if frameworks else set()
     if names.jit is None and not any(f.is_container(each) for f in frameworks for each in kinds):
         return names

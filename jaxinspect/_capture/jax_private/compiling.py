@@ -36,7 +36,7 @@ def option_values(lowering: Lowering, overrides: Mapping[str, Any]) -> dict[str,
         details["in_shardings"], details["out_shardings"], len(details["ordered_effects"])
     )
     return {
-        "overrides": {**dict(lowering.computation._compiler_options_kvs), **overrides},
+        "overrides": {**lowering.compiler_options, **overrides},
         "tupled": details["tuple_args"],
         "free_inputs": list(map(bool, inputs)),
         "free_outputs": list(map(bool, outputs)),

@@ -79,6 +79,20 @@ def call_chain(equation: Any) -> tuple[tuple[CodeType, int], ...]:
     return tuple(reversed(chain))
 
 
+def vmap_call(equation: Any) -> tuple[tuple[tuple[CodeType, int], ...], CodeType | None] | None:
+    """The calls that lead to the outermost `vmap` in its traced function, and the code that it
+    maps. That is None if it maps a jitted function."""
+    traceback, shown = equation.source_info.traceback, _shown_in_hlo()
+    frames = zip(*traceback.raw_frames(), strict=True) if traceback else ()
+    inside = list(itertools.takewhile(lambda each: each[0].co_name not in _JIT_TRACING, frames))
+    inside.reverse()
+    for at, (code, _) in enumerate(inside):
+        if code.co_name == "vmap_f":
+            callers = tuple(each for each in inside[:at] if shown(each[0].co_filename))
+            return callers, next((e for e, _ in inside[at:] if shown(e.co_filename)), None)
+    return None
+
+
 @functools.cache
 def _shown_in_hlo() -> Callable[[str], bool]:
     return functools.lru_cache(4096)(find("source_info_util", "is_user_filename"))
@@ -135,6 +149,14 @@ def scan_sizes(equation: Any) -> tuple[int, int]:
         return params["num_consts"], params["num_carry"]
     fixed, carried, _ = params["ft_in"].update(equation.invars).unpack()
     return len(list(fixed)), len(list(carried))
+
+
+def shard_map_like(equation: Any, body: Callable[..., Any]) -> Any:
+    """A `shard_map` with the equation's mesh and specs."""
+    params = equation.params
+    axes = params["manual_axes" if "manual_axes" in params else "newly_manual_axes"]
+    options = {name: params[name] for name in ("mesh", "in_specs", "out_specs", "check_vma")}
+    return jax.shard_map(body, axis_names=axes, **options)
 
 
 def is_jax_own(jaxpr: Any) -> bool:

@@ -51,6 +51,21 @@ class Lowering:
         return int(self.computation.compile_args["num_devices"])
 
     @property
+    def mesh(self) -> Any:
+        """That of `jax.set_mesh`, or None."""
+        mesh = self.computation.compile_args["context_mesh"]
+        return None if mesh is None or mesh.empty else mesh
+
+    @property
+    def compiler_options(self) -> dict[str, Any]:
+        return dict(self.computation._compiler_options_kvs)
+
+    @property
+    def stated_result_shardings(self) -> list[Any]:
+        """None for each that is left to XLA."""
+        return list(map(_specified, self.computation.compile_args["out_shardings"]))
+
+    @property
     def constants_bytes(self) -> int:
         """Of the arrays that the function closed over."""
         constants = () if self.jaxpr is None else opened(self.jaxpr)[1]

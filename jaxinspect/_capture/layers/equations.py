@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
+from jaxinspect._capture import describe
 from jaxinspect._capture.jax_private.jaxprs import (
     call_chain,
     is_jax_own,
@@ -12,6 +13,8 @@ from jaxinspect._capture.jax_private.jaxprs import (
     opened,
 )
 from jaxinspect._capture.replay.interpreter import CALLS, Interpreter, Position
+from jaxinspect._capture.stack import span_at
+from jaxinspect._model.fixes import Span
 from jaxinspect._model.frames import MACHINERY, origin
 from jaxinspect._model.layers import Keys, Progress, progress_after
 
@@ -25,6 +28,11 @@ class Value:
     """The program's argument that it is, or is made of alone."""
     progress: Progress | None = None
     """None for a constant."""
+    aval: Any = None
+
+    @property
+    def size_bytes(self) -> int:
+        return describe.size_bytes(self.aval) or 0
 
 
 @dataclass(eq=False, slots=True)
@@ -53,7 +61,7 @@ class _Flatten(Interpreter[Value]):
         name, (chain, inner) = equation.primitive.name, self._chain(equation)
         bodies = _bodies(equation, inputs)
         if not bodies:
-            outputs = [Value() for _ in equation.outvars]
+            outputs = [Value(aval=each.aval) for each in equation.outvars]
             self.equations.append(Equation(position, chain, inner, name, inputs, outputs))
             sources = {each.argument for each in inputs if each.progress is not None}
             for each in outputs:
@@ -74,6 +82,10 @@ class _Flatten(Interpreter[Value]):
 
     def primitive(self, equation: Any, inputs: Sequence[Value], position: Position) -> list[Value]:
         return self.equation(equation, inputs, position)
+
+
+def span_of(code: CodeType, instruction: int) -> Span:
+    return Span(code.co_filename, *span_at(code, instruction))
 
 
 def flatten(closed: Any, inputs: Sequence[Value]) -> list[Equation]:

@@ -6,7 +6,7 @@ from typing import Any
 from jaxinspect._capture.jax_private.compiling import compile_once_more
 from jaxinspect._capture.notes import Notes
 from jaxinspect._capture.private_compiles import check_written, scratch_folder, within_limit
-from jaxinspect._capture.programs import executables
+from jaxinspect._capture.programs import executables, originals
 from jaxinspect._capture.programs.catalogue import Catalogue
 from jaxinspect._errors import Error
 from jaxinspect._formats.hlo.dump import read_dump
@@ -30,6 +30,7 @@ def with_assignment(code: Code, executable: Any, catalogue: Catalogue, notes: No
         else:
             proto, assignment = _compiled_again(code, executable)
         whole = replace(code, hlo_proto=without_large_literals(proto), assignment_proto=assignment)
+        originals.copied(code, whole)
         if (known := executables.facts(executable)).code is code:
             known.code = whole
         return whole

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from jaxinspect._capture.frameworks.all_frameworks import imported
@@ -13,9 +14,12 @@ from jaxinspect._capture.jax_private.jaxprs import all_jaxprs, opened, pmapped_n
 from jaxinspect._capture.jax_private.lowerings import Lowering, hlo_proto_of
 from jaxinspect._capture.jax_private.monitoring import persistent_cache_is_on
 from jaxinspect._capture.jax_private.names import JAX_SOURCE, JAX_VERSION
-from jaxinspect._capture.layers.infer import infer, sites_of
+from jaxinspect._capture.layers.equations import Equation
+from jaxinspect._capture.layers.infer import Inferred, infer, sites_of
 from jaxinspect._capture.notes import Notes
-from jaxinspect._capture.programs import jaxpr_facts
+from jaxinspect._capture.patterns.saved import recompute_plan
+from jaxinspect._capture.patterns.vmaps import mapped_calls
+from jaxinspect._capture.programs import jaxpr_facts, originals
 from jaxinspect._formats.hlo.codes import function_name
 from jaxinspect._formats.hlo.literals import without_large_literals
 from jaxinspect._model.code import Code, Dialect, MemoryStats
@@ -93,14 +97,22 @@ def from_lowering(lowering: Lowering, notes: Notes) -> Code:
             code.equations = sum(len(opened(each)[0].eqns) for each in jaxprs)
             code.constants = jaxpr_facts.constants(lowering.jaxpr)
             code.batched_conds = jaxpr_facts.batched_conds(lowering.jaxpr)
-        with notes.attempt("its layers are missing"):
-            if not code.eager:
-                _add_model(code, lowering)
+        if not code.eager:
+            with notes.attempt("its layers, and some findings, are missing"):
+                inferred = infer(lowering)
+                _add_model(code, lowering, inferred)
+                _add_patterns(code, inferred.equations)
     return code
 
 
-def _add_model(code: Code, lowering: Lowering) -> None:
-    names, inferred = names_of(lowering), infer(lowering)
+def _add_patterns(code: Code, equations: Sequence[Equation]) -> None:
+    plan = recompute_plan(equations)
+    code.recomputable = plan.described if plan else None
+    code.vmaps = [each.described for each in mapped_calls(equations)]
+
+
+def _add_model(code: Code, lowering: Lowering, inferred: Inferred) -> None:
+    names = names_of(lowering)
     code.file, code.line = names.defined_at or (code.file, code.line)
     called = {
         each.co_filename.replace("\\", "/") for e in inferred.equations for each, _ in e.chain
@@ -113,6 +125,7 @@ def _add_model(code: Code, lowering: Lowering) -> None:
         remat=(model or Framework).remat,
         model=model.name if model else None,
         parameters=names.parameters,
+        static=[each for each in names.static if each in names.parameters],
     )
     if len(inferred.layers) > 1 or any(each.trainable for each in inferred.arguments):
         code.arguments, code.layers = inferred.arguments, inferred.layers
@@ -124,6 +137,7 @@ def from_executable(
 ) -> Code:
     if lowering is not None:
         code = from_lowering(lowering, notes)
+        originals.remember(code, lowering)
     else:
         code = Code("program")
         if not notes.lines:

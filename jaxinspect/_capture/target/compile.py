@@ -12,7 +12,7 @@ from jaxinspect._capture.frameworks.tracing import Traceable
 from jaxinspect._capture.jax_private.jaxprs import all_jaxprs, opened, python_frames
 from jaxinspect._capture.jax_private.lowerings import Lowering
 from jaxinspect._capture.notes import Notes
-from jaxinspect._capture.programs import extract, jaxpr_facts
+from jaxinspect._capture.programs import extract, jaxpr_facts, originals
 from jaxinspect._capture.stack import user_line
 from jaxinspect._capture.target.autotuning import compile_as_if_tuned
 from jaxinspect._capture.target.devices import Device
@@ -50,6 +50,7 @@ def compile_traced(
         return None
     _check_count(lowering, device)
     _add([lowering], device, recording, notes)
+    originals.remember(recording.programs[-1].code, lowering, device)
     return lowering.jaxpr
 
 
@@ -57,7 +58,7 @@ def compile_again(
     lowerings: Sequence[Lowering], device: Device, recording: Recording, notes: Notes
 ) -> None:
     """For a capture: each program that it compiled or ran, once more."""
-    lowered = []
+    lowered, firsts = [], []
     for lowering in lowerings:
         again = None
         with notes.attempt(f"{lowering.name} was not lowered for {device.name}"):
@@ -67,8 +68,20 @@ def compile_again(
             recording.programs.append(_not_lowered(lowering.name, device))
         else:
             lowered.append(again)
+            firsts.append(lowering)
     if lowered:
         _add(lowered, device, recording, notes)
+        for record, lowering in zip(recording.programs[-len(lowered) :], firsts, strict=True):
+            originals.remember(record.code, lowering, device)
+
+
+def code_for_target(lowering: Lowering, device: Device) -> Code:
+    """Only the optimized module and its buffers."""
+    (result,) = compile_as_if_tuned(device, [lowering])
+    if result.code is None:
+        raise Error((result.error or "it did not compile").strip().partition("\n")[0][:200])
+    result.code.platform = device.platform
+    return result.code
 
 
 def _check_count(lowering: Lowering, device: Device) -> None:

@@ -1,0 +1,1 @@
+"""What the findings need from a jaxpr, since the HLO no longer shows it."""
