@@ -2,10 +2,11 @@
 
 from functools import cached_property
 
+from jaxinspect._analysis.caveats import caveats
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.memory.devices import Usage, device_usage
 from jaxinspect._analysis.tables.all_tables import COLUMNS, TABLES
-from jaxinspect._analysis.tables.devices import DEVICES, device_notes
+from jaxinspect._analysis.tables.devices import device_notes
 from jaxinspect._analysis.tables.findings import FINDINGS
 from jaxinspect._analysis.tables.hosts import HOSTS, host_notes
 from jaxinspect._analysis.tables.programs import PROGRAMS
@@ -26,7 +27,8 @@ class Analysis(Context):
     @cached_property
     def notes(self) -> list[str]:
         FINDINGS.rows(self)  # A rule that fails adds to `failures`.
-        found = [*self.recording.notes, *self.timing.notes, *device_notes(DEVICES.rows(self))]
+        found = [*self.recording.notes, *self.timing.notes, *caveats(self)]
+        found += device_notes(self)
         found += host_notes(HOSTS.rows(self))
         affected: dict[str, list[str]] = {}
         for program in self.programs:

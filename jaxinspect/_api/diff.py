@@ -1,6 +1,7 @@
 """Before against after."""
 
 import os
+from collections.abc import Mapping
 
 from jaxinspect._analysis.diff.comparison import Comparison
 from jaxinspect._api.files import load
@@ -15,7 +16,7 @@ class Diff(DiffTables):
     """What `jaxinspect.diff()` returns.
 
     Each row has a `status` (`slower`, `faster`, `changed`, `same`, `added` or `removed`), and its
-    figures as `_before` and `_after` columns. Times are per call of the program.
+    figures as `_before` and `_after` columns. Times are for one call on one device.
     """
 
     __module__ = "jaxinspect"
@@ -32,15 +33,30 @@ class Diff(DiffTables):
         write_page(self._comparison, path)
 
 
-def diff(before: Report | PathLike, after: Report | PathLike) -> Diff:
+def diff(
+    before: Report | PathLike,
+    after: Report | PathLike,
+    *,
+    programs: Mapping[str, str] | None = None,
+) -> Diff:
     """Compare two reports, or two files that `load()` opens.
 
-    Programs are matched by their function's name. Capture several calls (`--repeat 10`), so that a
-    change can be told from noise.
+    Only equal work is called faster or slower: a call of a function with arguments of the same
+    size, or else two whole captures with the same FLOPs. Functions are paired by name, or where
+    one was evidently renamed. `programs` pairs others, from a name or key before to one after.
+    Capture several calls (`--repeat 10`), so that a change can be told from noise.
 
-    >>> jaxinspect.diff(slow, fast).programs
+    >>> jaxinspect.diff(slow, fast, programs={"attention": "flash"}).programs
     """
-    return Diff(Comparison(_report(before)._subject, _report(after)._subject))
+    pairs = list(programs.items()) if isinstance(programs, Mapping) else []
+    names = [name for pair in pairs for name in pair]
+    if programs is not None and not (
+        isinstance(programs, Mapping) and all(isinstance(name, str) for name in names)
+    ):
+        raise Error('programs= takes a dict of names, such as {"step": "step_fast"}.')
+    if len({new for _, new in pairs}) < len(pairs):
+        raise Error("programs= pairs two programs with the same one. Give each its own.")
+    return Diff(Comparison(_report(before)._subject, _report(after)._subject, programs))
 
 
 def _report(given: object) -> Report:

@@ -9,7 +9,7 @@ from jaxinspect._views.assets import script
 from jaxinspect._views.chunks.index import all_chunks
 from jaxinspect._views.notebook.payload import VERSION
 from jaxinspect._views.subject import Subject
-from jaxinspect._views.summary.digest import digest_of
+from jaxinspect._views.summary.of_subject import digest_of
 from jaxinspect._views.summary.static_html import summary_html
 
 _STYLE = (

@@ -1,16 +1,18 @@
-"""Times per call, and whether two of them differ by more than their noise."""
+"""Times of one call on one device, and whether two of them differ by more than their noise."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.program_keys import Program
+from jaxinspect._analysis.timing.runs import ProgramOp
 
 _FLOOR_US = 5.0
 _FLOOR_SHARE = 0.03
-_UNKNOWN_ERROR = 0.05
+UNKNOWN_ERROR = 0.05
 """The relative error that is assumed for fewer than three calls."""
 _MEDIAN_CALLS = 5
 _MEDIAN_ERROR = 1.86
@@ -19,77 +21,75 @@ _MEDIAN_ERROR = 1.86
 
 @dataclass(frozen=True)
 class Measured:
-    per_call_us: float
+    time_us: float
     error_us: float
     """The standard error of that mean."""
     median: "Measured | None" = None
     """A second opinion, which a few slow calls do not sway."""
 
     def __add__(self, other: "Measured") -> "Measured":
-        error = math.hypot(self.error_us, other.error_us)
-        return Measured(self.per_call_us + other.per_call_us, error)
+        return Measured(self.time_us + other.time_us, math.hypot(self.error_us, other.error_us))
 
-    def part(self, share: float) -> "Measured":
-        return Measured(self.per_call_us * share, self.error_us * share)
+    def times(self, factor: float) -> "Measured":
+        return Measured(self.time_us * factor, self.error_us * factor)
+
+
+NOTHING = Measured(0.0, 0.0)
 
 
 def within_noise(before: Measured, after: Measured) -> bool:
     """Within two standard errors, as a ratio, so that one slow call cannot hide a large change."""
-    old, new = before.per_call_us, after.per_call_us
+    old, new = before.time_us, after.time_us
     if abs(new - old) <= max(_FLOOR_US, _FLOOR_SHARE * old):
         return True
     if min(old, new) <= 0:
         return False
     if before.median and after.median and not within_noise(before.median, after.median):
-        return (after.median.per_call_us > before.median.per_call_us) != (new > old)
+        return (after.median.time_us > before.median.time_us) != (new > old)
     return abs(math.log(new / old)) <= 2 * math.hypot(before.error_us / old, after.error_us / new)
 
 
-def _measured(total_us: float, calls: int, samples: int, squares: float) -> Measured:
-    """`squares` sums the squared time of each sample: one call on one device."""
-    mean = total_us / calls
-    if calls < 3 or samples < 3 or not total_us:
-        return Measured(mean, mean * _UNKNOWN_ERROR)
-    variation = math.sqrt(max(squares * samples / total_us**2 - 1, 0))
-    return Measured(mean, mean * variation / math.sqrt(calls - 1))
+def _measured(mean_us: float, mean_square: float, calls: int) -> Measured:
+    if calls < 3:
+        return Measured(mean_us, mean_us * UNKNOWN_ERROR)
+    return Measured(mean_us, math.sqrt(max(mean_square - mean_us**2, 0) / (calls - 1)))
 
 
-def program_time(context: Context, program: Program) -> Measured | None:
-    time, calls = context.timing.program_time(program), context.timing.calls
-    if not time or not time.calls:
-        return None
-    each = (calls.end_ps - calls.start_ps)[calls.program_index == program.index] / 1e6
-    mean = _measured(time.time_us, time.calls, len(each), float((each**2).sum()))
-    if time.calls < _MEDIAN_CALLS:
+def calls_of(context: Context, program: Program) -> int:
+    time = context.timing.program_time(program)
+    return time.calls if time else 0
+
+
+def call_time(context: Context, programs: Sequence[Program]) -> Measured | None:
+    """Of the mean call of these programs."""
+    paces = [pace for each in programs if (pace := context.timing.pace(each))]
+    if not paces:  # A program with no ops runs, and leaves no event.
+        return NOTHING if any(calls_of(context, each) for each in programs) else None
+    each = np.concatenate([pace.samples_us for pace in paces])
+    calls = sum(len(pace.steady) // pace.devices for pace in paces)
+    mean = _measured(float(each.mean()), float((each**2).mean()), calls)
+    if calls < _MEDIAN_CALLS:
         return mean
     middle = float(np.median(each))
-    error = _MEDIAN_ERROR * float(np.median(abs(each - middle))) / math.sqrt(time.calls)
-    return replace(mean, median=Measured(middle, max(error, _UNKNOWN_ERROR * middle)))
+    error = _MEDIAN_ERROR * float(np.median(abs(each - middle))) / math.sqrt(calls)
+    return replace(mean, median=Measured(middle, max(error, UNKNOWN_ERROR * middle)))
 
 
-def op_times(context: Context) -> dict[Program, dict[str, Measured]]:
-    """The self time of each op in one call of its program."""
-    return {program: _op_times(context, program) for program in context.programs}
+def op_times(context: Context, programs: Sequence[Program]) -> dict[str, Measured]:
+    """The self time of each op in the mean call of programs that have the same ops.
 
+    That of a program which ran past the end of the trace is unknown.
+    """
+    timing = context.timing
+    timed = [each for each in programs if each.index not in timing.partial]
+    paces = {each: pace for each in timed if (pace := timing.pace(each))}
+    counts = {each: len(pace.steady) // pace.devices for each, pace in paces.items()}
+    calls = sum(counts.values())
 
-def _op_times(context: Context, program: Program) -> dict[str, Measured]:
-    timing, time = context.timing, context.timing.program_time(program)
-    if not time or not time.calls:
-        return {}
-    runs, calls = timing.runs, max(len(timing.calls.program_index), 1)
-    own = np.flatnonzero(timing.calls.program_index[runs.call] == program.index)
-    cells, cell = np.unique(
-        runs.op_index[own].astype(np.int64) * calls + runs.call[own], return_inverse=True
-    )
-    sums = np.bincount(cell, runs.self_ps[own] / 1e6, len(cells))
-    squares = np.bincount(cells // calls, sums**2, len(timing.program_ops)).tolist()
-    by_op = {
-        program_op.op: squares[at]
-        for at, program_op in enumerate(timing.program_ops)
-        if program_op.program == program.index
-    }
-    samples = int((timing.calls.program_index == program.index).sum())
+    def mean(figures: dict[ProgramOp, float], op: str) -> float:
+        return sum(figures.get(ProgramOp(p.index, op), 0) * n for p, n in counts.items()) / calls
+
     return {
-        name: _measured(op.self_us, time.calls, samples, by_op.get(name, 0.0))
-        for name, op in timing.op_times(program).items()
+        op: _measured(mean(timing.paces.op_us, op), mean(timing.paces.op_squares, op), calls)
+        for op in dict.fromkeys(op for each in paces for op in timing.op_times(each))
     }

@@ -57,7 +57,12 @@ def eager_ops(context: Context) -> Iterator[Finding]:
     jitted = (context.timing.program_time(each) for each in context.users_programs())
     waited = sum(span.duration_us for span in context.python_spans or () if span.kind == "wait")
     running = sum(time.time_us for time in jitted if time) if context.traces else waited
-    cost = wall - elsewhere - running
+    compiling = sum(  # A line that runs eager ops may also call a jitted function.
+        (each.trace_us or 0) + (each.lower_us or 0) + (each.compile_us or 0)
+        for each in recording.compilations
+        if not each.eager and line_at(each.file, each.line) in lines
+    )
+    cost = wall - elsewhere - running - compiling
     if cost < _EAGER_SHARE * wall:
         return
     line, here = lines.most_common(1)[0]

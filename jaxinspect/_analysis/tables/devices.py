@@ -18,6 +18,7 @@ from jaxinspect._units import duration, percent
 
 _HOST_BOUND_SHARE = 0.5
 _FEWEST_SPANS = 10
+_FEWEST_STEPS = 3
 _TARGET_DEVICES_LISTED = 256
 
 
@@ -152,13 +153,36 @@ def working_us(row: DeviceRow) -> float:
     return sum(filter(None, [row["compute_us"], row["collective_us"], row["copy_us"]]))
 
 
-def device_notes(rows: list[DeviceRow]) -> Iterator[str]:
+def steady_busy_share(timing: Timing) -> float | None:
+    """Of the devices that run it, from the second call of the longest program to its last."""
+    paces = timing.paces.by_program.values()
+    pace = max(paces, key=lambda each: each.samples_us.sum(), default=None)
+    if pace is None or len(pace.steady) < _FEWEST_STEPS * pace.devices:
+        return None
+    starts = np.sort(timing.calls.start_ps[pace.steady])
+    start = starts[0 if pace.first_us else pace.devices]
+    end, work = timing.calls.end_ps[pace.steady].max(), timing.work.take(timing.work.busy)
+    spans = (np.clip(each, start, end) for each in (work.start_ps, work.end_ps))
+    busy = covered(work.device, next(spans), next(spans), len(timing.devices))
+    own = np.unique(timing.calls.device[pace.steady])
+    return float(busy[own].mean() / (end - start)) if end > start else None
+
+
+def device_notes(context: Context) -> Iterator[str]:
     """Says when the host is the bottleneck: even the busiest accelerator was mostly idle."""
-    judged = [row for row in rows if row["host_bound"] is not None]
+    judged = [row for row in DEVICES.rows(context) if row["host_bound"] is not None]
     if judged and all(row["host_bound"] for row in judged):
         row = min(judged, key=lambda each: each["idle_us"] or 0)
         idle = row["idle_us"] or 0
         window = working_us(row) + idle
+        if (steady := steady_busy_share(context.timing) or 0) > _HOST_BOUND_SHARE:
+            yield (
+                f"{row['device']} was idle for {percent(idle / window)} of {duration(window)}, "
+                "but the host does not hold up the main program: from its second call to its last, "
+                f"its devices worked for {percent(steady)} of the time. The gaps are elsewhere, "
+                "as while compiling."
+            )
+            return
         yield (
             f"The host is the bottleneck: {row['device']}"
             + ", the busiest device," * (len(judged) > 1)

@@ -114,7 +114,9 @@ def roofline(context: Context) -> Roofline:
             row["bound"] = "compute" if compute >= memory else "memory"
             row["efficiency"] = max(compute, memory)
         rows.append(row)
-    running_s = float((timing.calls.end_ps - timing.calls.start_ps).sum()) / 1e12
+    # A slow first call does the work of any other, so it counts with the time of one.
+    paces = timing.paces.by_program.values()
+    running_s = sum(p.call_us * (len(p.steady) + p.devices * bool(p.first_us)) for p in paces) / 1e6
     overall = None
     if rows and running_s:
         overall = Overall(

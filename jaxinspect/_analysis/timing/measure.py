@@ -11,6 +11,7 @@ from jaxinspect._analysis.timing.cpu import measure_cpu
 from jaxinspect._analysis.timing.dispatch import count_silent_calls
 from jaxinspect._analysis.timing.gpu import measure_gpu
 from jaxinspect._analysis.timing.notes import damage_notes, dropped_notes, trace_notes
+from jaxinspect._analysis.timing.pace import Pace, Paces
 from jaxinspect._analysis.timing.readings import Readings
 from jaxinspect._analysis.timing.runs import Calls, OpRuns, Work
 from jaxinspect._analysis.timing.sketches import Sketch
@@ -86,6 +87,11 @@ class Timing:
     def notes(self) -> list[str]:
         return [*self._dropped, *self._notes, *damage_notes(self._traces)]
 
+    @property
+    def incomplete(self) -> bool:
+        """Whether a trace is known to lack events."""
+        return bool(self._dropped) or any(trace.damage for trace in self._traces)
+
     @cached_property
     def _dropped(self) -> list[str]:
         """Not found with the times, since it takes the host's events, which are most of a trace."""
@@ -114,6 +120,14 @@ class Timing:
         if calls := self._silent_calls.get(program.index):
             return ProgramTime(calls, 0.0)
         return self._programs[program.index] if self.covers(program) else None
+
+    @cached_property
+    def paces(self) -> Paces:
+        return Paces(self.calls, self.runs, self.program_ops)
+
+    def pace(self, program: Program) -> Pace | None:
+        """None if no call of it was timed."""
+        return self.paces.by_program.get(program.index)
 
     def sketches(self, program: Program) -> dict[str, Sketch]:
         """By name: what the events of a program without HLO say of its ops."""

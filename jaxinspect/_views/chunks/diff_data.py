@@ -6,7 +6,7 @@ from jaxinspect._analysis.program_keys import Program
 from jaxinspect._views.chunks.encoding import Value, columns
 from jaxinspect._views.chunks.listings import bare_hlo, stablehlo_lines
 from jaxinspect._views.chunks.text_diffs import patch
-from jaxinspect._views.summary.headline import diff_headline
+from jaxinspect._views.summary.of_diff import diff_headline, diff_sentences
 
 _STAGES = ("stablehlo", "hlo")
 
@@ -39,6 +39,11 @@ def chunk(comparison: Comparison, name: str) -> Value | None:
             "kind": "diff",
             "headline": diff_headline(comparison),
             "notes": comparison.notes,
+            "sentences": diff_sentences(comparison),
+            "basis": comparison.basis or "none",
+            "main": main.programs[0].key
+            if (main := comparison.main and comparison.main.new)
+            else None,
             "programs": [],
             "patches": [
                 {"program": after.key, "stage": stage, "chunk": key}

@@ -10,9 +10,9 @@ from jaxinspect._analysis.hlo.origins import op_scopes
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.memory.by_line import buffer_line
 from jaxinspect._analysis.memory.peak import Memory
-from jaxinspect._analysis.tables.arrays import ARRAYS
 from jaxinspect._model.scopes import scope_of
 from jaxinspect._views.chunks.encoding import Value, columns
+from jaxinspect._views.summary import rankings, sentences
 from jaxinspect._views.summary.cells import shorten
 
 
@@ -88,5 +88,5 @@ def cell_memory(analysis: Analysis) -> Value:
         }
         for usage in analysis.device_usage.values()
     ]
-    arrays = sorted(ARRAYS.rows(analysis), key=lambda row: -row["size_bytes"])
-    return {"series": series, "arrays": columns(arrays)}
+    arrays = columns(analysis.remember(rankings.arrays))
+    return {"series": series, "arrays": arrays, "process": sentences.process(analysis)}

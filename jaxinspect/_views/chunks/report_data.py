@@ -1,9 +1,6 @@
 """The first chunk, which holds the headline and the Overview, and the tables' chunks."""
 
-from collections import Counter
 from collections.abc import Sequence
-
-import numpy as np
 
 from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.context import Context
@@ -15,17 +12,16 @@ from jaxinspect._analysis.tables.compiles import COMPILES
 from jaxinspect._analysis.tables.declaration import DeclaredTable, TypedRow
 from jaxinspect._analysis.tables.devices import DEVICES
 from jaxinspect._analysis.tables.findings import FINDINGS
-from jaxinspect._analysis.tables.lines import LINES, LineRow
+from jaxinspect._analysis.tables.lines import LINES
 from jaxinspect._analysis.tables.programs import PROGRAMS, ProgramRow
-from jaxinspect._analysis.tables.roofline import Overall, roofline
-from jaxinspect._analysis.tables.row import Row
-from jaxinspect._analysis.tables.steps import STEPS, step_summary
-from jaxinspect._units import counted, duration, flops, percent, size
+from jaxinspect._analysis.tables.roofline import roofline
+from jaxinspect._analysis.tables.row import AnyRow, Row
 from jaxinspect._views.chunks import python_time_data
 from jaxinspect._views.chunks.encoding import Value, column, columns
 from jaxinspect._views.chunks.program_chunks import parts_of
-from jaxinspect._views.summary import headline
+from jaxinspect._views.summary import focus, rankings, sentences
 from jaxinspect._views.summary.cells import shorten
+from jaxinspect._views.summary.headline import headline
 
 TABLES = [name for name, each in all_tables.TABLES.items() if each.in_viewer == "chunk"]
 """The tables that have a chunk of their own."""
@@ -67,48 +63,63 @@ def _rounded(times_us: list[float | None]) -> list[float | None]:
 
 
 def report(analysis: Analysis) -> Value:
-    main, verdicts = headline.main_program(analysis), headline.verdicts(analysis)
+    main, verdicts, lead = (
+        focus.main_program(analysis),
+        sentences.verdicts(analysis),
+        headline(analysis),
+    )
     by_key = {program.key: program for program in analysis.programs}
-    ran_on = _devices_by_program(analysis)
-    lead = headline.headline(analysis)
     notes = [note for note in analysis.notes if note not in verdicts]
     counted_tables = (*TABLES, "arrays", "compiles", "passes")
+    memory_program = focus.memory_program(analysis)
     return {
         "kind": "report",
         "headline": lead,
         "error": _compact(analysis.recording.error),
         "notes": [_compact(note) for note in notes[:_LISTED]],
+        "notes_first": focus.notes_come_first(analysis),
         "opens_on": _first_view(analysis, main),
         "verdicts": [each for each in verdicts[:_LISTED] if each != lead.replace("`", "") + "."],
-        "split": headline.wall_split(analysis),
+        "growth": sentences.growth(analysis),
+        "span": sentences.span(analysis, lead),
+        "split": focus.wall_split(analysis),
         "main": main["program"] if main else None,
         "programs": [
-            row | _about(by_key[row["program"]], ran_on)
-            for row in _for_overview(PROGRAMS, PROGRAMS.rows(analysis))
+            _only(row, *PROGRAMS.viewer_columns, "call_us", "first_us", "ran_on")
+            | _about(by_key[row["program"]])
+            for row in analysis.remember(rankings.programs)
         ],
         "findings": _for_overview(FINDINGS, FINDINGS.rows(analysis)[:_LISTED]),
         "host_lines": python_time_data.slow_lines(analysis),
+        "slowest_ops": _top(analysis.remember(rankings.ops), "self_us"),
+        "compiling": _top(focus.notable_compiles(analysis), "time_us"),
+        "buffers": _top(
+            rankings.buffers(analysis, memory_program) if memory_program else [], "size_bytes"
+        ),
         "callbacks": _for_overview(CALLBACKS, CALLBACKS.rows(analysis)[:_LISTED]),
         "devices": _for_overview(DEVICES, DEVICES.rows(analysis)),
-        "steps": _steps(analysis),
+        "steps": sentences.steps(analysis),
         "counts": {name: len(analysis.table(name)) for name in counted_tables}
         | {"traces": len(analysis.recording.traces)},
-        **_hottest(LINES.rows(analysis)),
+        **_hottest(analysis),
     }
 
 
-def _devices_by_program(analysis: Analysis) -> Counter[int]:
-    calls, width = analysis.timing.calls, max(1, len(analysis.timing.devices))
-    pairs = np.unique(calls.program_index.astype(np.int64) * width + calls.device)
-    return Counter((pairs // width).tolist())
+def _only(row: AnyRow, *names: str) -> Row:
+    return {name: _compact(row.get(name)) for name in names}
 
 
-def _about(program: Program, ran_on: Counter[int]) -> Row:
+def _top(rows: Sequence[Row], key: str) -> Value:
+    """The first rows, with the count and the sum of all."""
+    first = [_only(row, *row) for row in rows[:_HOTTEST]]
+    return {"rows": first, "count": len(rows), "total": sum(row[key] for row in rows)}
+
+
+def _about(program: Program) -> Row:
     target = program.record.target
     limit = allocator_limit(target) if target else None
     return {
         "index": program.index,
-        "ran_on": ran_on[program.index],
         "parts": parts_of(program),
         "limit_bytes": None if target is None or limit == target.capacity_bytes else limit,
     }
@@ -117,40 +128,26 @@ def _about(program: Program, ran_on: Counter[int]) -> Row:
 def _first_view(analysis: Analysis, main: ProgramRow | None) -> str:
     if analysis.summary.out_of_memory or (main and main["verdict"] and main["total_bytes"]):
         return "memory"
-    if headline.is_memory_profile(analysis):
+    if focus.is_memory_profile(analysis):
         return "memory"
     if analysis.recording.error and any(row["error"] for row in COMPILES.rows(analysis)):
         return "compile"
     return "overview"
 
 
-def _hottest(lines: Sequence[LineRow]) -> Value:
+def _hottest(analysis: Analysis) -> Value:
     """By time, or where nothing was timed, by memory."""
-    timed = any(row["time_us"] for row in lines)
-
-    def cost(row: LineRow) -> float:
-        return (row["time_us"] if timed else row["peak_bytes"]) or 0
-
-    ranked = sorted(filter(cost, lines), key=cost, reverse=True)
-    if not any(row["line"] for row in ranked):
-        ranked = []
+    lines = LINES.rows(analysis)
+    ranked: Sequence[AnyRow] = analysis.remember(rankings.lines)
+    if not any(row["time_us"] for row in lines):
+        holding = (row for row in lines if row["peak_bytes"])
+        ranked = sorted(holding, key=lambda row: -(row["peak_bytes"] or 0))
     rest = ranked[_HOTTEST:]
     return {
-        "hottest": _for_overview(LINES, ranked[:_HOTTEST]),
+        "hottest": [_only(row, *LINES.viewer_columns, "call_us") for row in ranked[:_HOTTEST]],
         "lines_us": sum(row["time_us"] or 0 for row in lines),
         "other_lines": [len(rest), sum(row["time_us"] or 0 for row in rest)],
     }
-
-
-def _steps(analysis: Analysis) -> str | None:
-    found = step_summary(STEPS.rows(analysis))
-    if found is None:
-        return None
-    return (
-        f"{counted(found.steps, 'step')}: median {duration(found.median_us)}, "
-        f"{duration(found.spread_us)} between the quartiles, "
-        f"slowest {duration(found.slowest_us)}"
-    )
 
 
 def sources(analysis: Analysis) -> Value:
@@ -188,18 +185,6 @@ def peaks(analysis: Analysis) -> Value:
         "device": hardware.kind if hardware else None,
         "bandwidth": hardware.bytes_per_s if hardware else None,
         "ceilings": [(", ".join(names), rate) for rate, names in by_rate.items()],
-        "utilisation": _utilisation(found.overall, estimated=bool(hardware and hardware.estimated)),
+        "utilisation": sentences.utilisation(analysis),
         "ops": columns(dots),
     }
-
-
-def _utilisation(overall: Overall | None, *, estimated: bool) -> str | None:
-    def part(rate: str, share: float | None) -> str:
-        return f"{rate}/s" + (f" ({percent(share)} of peak)" if share else "")
-
-    if overall is None or not overall.flops_per_s:
-        return None
-    work = part(flops(overall.flops_per_s), overall.compute_utilisation)
-    traffic = part(size(overall.bytes_per_s), overall.memory_utilisation)
-    source = " The peaks are estimated from its cores and clock." * estimated
-    return f"Per device, while programs run: {work}, {traffic}.{source}"

@@ -23,6 +23,10 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[: limit - 1 - tail]}…{text[len(text) - tail :]}"
 
 
+def code(name: str) -> str:
+    return f"`{shorten(name, 60)}`"
+
+
 def place(row: AnyRow) -> str | None:
     """`Cell 7:14`, or `model.py:88`."""
     if row["line"] is None:
@@ -44,8 +48,13 @@ def cell(column: str, row: AnyRow) -> str:
         return "yes" if value else "no"
     if not is_number(value):
         return printable(str(value))
+    # A partial program, which alone has a signature, has its whole time from the clock.
+    if row.get("partial") and "signature" not in row and name in ("time_us", "self_us", "calls"):
+        return f"≥{value:,}" if name == "calls" else f"≥{_units.duration(value)}"
     if name.endswith("_us"):
-        return "≈" * bool(name == "time_us" and row.get("estimated")) + _units.duration(value)
+        return "≈" * bool(
+            name in ("time_us", "call_us") and row.get("estimated")
+        ) + _units.duration(value)
     if name.endswith("_bytes") or name == "bytes_accessed":
         return _units.size(value)
     if name == "flops":

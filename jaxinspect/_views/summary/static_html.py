@@ -8,7 +8,8 @@ from jaxinspect._analysis.tables.row import AnyRow
 from jaxinspect._units import counted
 from jaxinspect._views.subject import Subject
 from jaxinspect._views.summary.cells import cell, is_number, printable, shorten
-from jaxinspect._views.summary.digest import Grid, digest_of
+from jaxinspect._views.summary.digest import Advice, Grid
+from jaxinspect._views.summary.of_subject import digest_of
 
 _ROWS = 20
 _LONGEST_CELL = 80
@@ -25,14 +26,15 @@ def summary_html(subject: Subject) -> str:
     parts = [f"<p><b>{_text(digest.headline.replace('`', ''))}</b></p>"]
     if digest.error:
         parts.append(f'<p style="{_FAILURE}">Stopped by {_text(digest.error)}</p>')
-    parts += [f"<p>{_text(verdict)}</p>" for verdict in digest.verdicts]
+    parts += [f"<p>{_prose(sentence)}</p>" for sentence in digest.sentences]
+    notes = [_heading("Notes"), _list([_prose(note) for note in digest.notes])] * bool(digest.notes)
+    parts += notes * digest.notes_first
     if digest.findings:
-        items = (f"{_prose(message)}<br>Fix: {_lines(fix)}" for message, fix in digest.findings)
-        parts += [_heading("Findings"), _list(list(items))]
+        parts += [_heading("Findings"), _list([_advice(each) for each in digest.findings])]
+        parts += [f"<p>{_prose(digest.more_findings)}</p>"] * bool(digest.more_findings)
     for title, grid in digest.tables:
         parts += [_heading(title), _table(grid)]
-    if digest.notes:
-        parts += [_heading("Notes"), _list([_prose(note) for note in digest.notes])]
+    parts += notes * (not digest.notes_first)
     return _FRAME.format("".join(parts))
 
 
@@ -56,13 +58,14 @@ def _prose(text: str) -> str:
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", _text(text))
 
 
-def _lines(text: str) -> str:
-    first, *code = text.splitlines() or [""]
-    return _prose(first) + (f"<pre>{'<br>'.join(map(_text, code))}</pre>" if code else "")
+def _advice(advice: Advice) -> str:
+    fix, *code = f"Fix: {advice.fix}".splitlines()
+    sentences = "<br>".join(map(_prose, (advice.message, advice.cost, fix)))
+    return sentences + (f"<pre>{'<br>'.join(map(_text, code))}</pre>" if code else "")
 
 
 def _heading(title: str) -> str:
-    return f'<p style="margin:12px 0 2px"><b>{title}</b></p>'
+    return f'<p style="margin:12px 0 2px"><b>{_text(title)}</b></p>'
 
 
 def _list(items: list[str]) -> str:

@@ -7,7 +7,8 @@ from jaxinspect._analysis.tables.row import AnyRow
 from jaxinspect._units import counted
 from jaxinspect._views.subject import Subject
 from jaxinspect._views.summary.cells import cell, is_number, printable, shorten
-from jaxinspect._views.summary.digest import Grid, digest_of
+from jaxinspect._views.summary.digest import Advice, Grid
+from jaxinspect._views.summary.of_subject import digest_of
 
 _WIDTH = 100
 _LONGEST_CELL = 60
@@ -18,14 +19,16 @@ def summary_text(subject: Subject) -> str:
     blocks = [_wrapped(digest.headline.replace("`", ""))]
     if digest.error:
         blocks[0] += "\n" + _wrapped(f"Stopped by {digest.error}")
-    blocks += [_wrapped(verdict) for verdict in digest.verdicts]
-    if digest.findings:
-        items = [f"{_wrapped(message, '- ')}\n{_fix(fix)}" for message, fix in digest.findings]
-        blocks.append("\n".join(["Findings", *items]))
-    blocks += [f"{title}\n{_aligned(grid, '  ')}" for title, grid in digest.tables]
-    if digest.notes:
-        blocks.append("\n".join(["Notes", *(_wrapped(note, "- ") for note in digest.notes)]))
-    return "\n\n".join(blocks)
+    notes = "\n".join(["Notes", *(_wrapped(note, "- ") for note in digest.notes)])
+    findings = "\n".join(["Findings", *map(_advice, digest.findings), digest.more_findings])
+    blocks += [
+        "\n".join(map(_wrapped, digest.sentences)),
+        notes * bool(digest.notes and digest.notes_first),
+        findings.rstrip() * bool(digest.findings),
+        *(f"{printable(title)}\n{_aligned(grid, '  ')}" for title, grid in digest.tables),
+        notes * bool(digest.notes and not digest.notes_first),
+    ]
+    return "\n\n".join(filter(None, blocks))
 
 
 def table_text(columns: Sequence[str], rows: Sequence[AnyRow], top: int | None = None) -> str:
@@ -50,9 +53,10 @@ def _wrapped(text: str, bullet: str = "") -> str:
     )
 
 
-def _fix(text: str) -> str:
-    first, *code = f"Fix: {text}".splitlines()
-    return "\n".join([_wrapped(first, "  "), *(f"    {printable(line)}" for line in code)])
+def _advice(advice: Advice) -> str:
+    fix, *code = f"Fix: {advice.fix}".splitlines()
+    sentences = [_wrapped(advice.message, "- "), _wrapped(advice.cost, "  "), _wrapped(fix, "  ")]
+    return "\n".join([*sentences, *(f"    {printable(line)}" for line in code)])
 
 
 def _aligned(grid: Grid, indent: str = "") -> str:

@@ -40,7 +40,9 @@ export interface DeviceSeries {
   bytes: number[];
 }
 
-export interface LiveArray {
+/** An array, or the new arrays that one container holds. */
+export interface LiveArray extends Site {
+  count?: number;
   holder: string | null;
   shape: string | null;
   size_bytes: number;
@@ -51,4 +53,6 @@ export interface LiveArray {
 export interface CellMemoryChunk {
   series: DeviceSeries[];
   arrays: Columns<LiveArray>;
+  /** A sentence on the host's memory and the executables that JAX keeps. */
+  process?: string | null;
 }

@@ -7,6 +7,8 @@ interface Timed {
   program: string | null;
   calls: Figure;
   time_us: Figure;
+  /** A program has this, which leaves out a slow first call. */
+  call_us?: Figure;
 }
 
 const devicesOf = memoized(
@@ -14,7 +16,11 @@ const devicesOf = memoized(
 );
 
 /** Microseconds for one call on one device. */
-export function perCall(report: Report, { program, calls, time_us }: Timed): number | null {
+export function perCall(
+  report: Report,
+  { program, calls, time_us, call_us }: Timed,
+): number | null {
+  if (call_us != null) return call_us;
   return calls && time_us != null
     ? time_us / calls / (devicesOf(report).get(program ?? "") || 1)
     : null;

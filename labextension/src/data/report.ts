@@ -1,7 +1,15 @@
 /** The first chunk: the headline and the Overview. `_views/chunks/report_data.py` writes it. */
 import type { Columns } from "../core/decode";
 import { type Store, useStore } from "../core/store";
-import type { CallbackRow, DeviceRow, FindingRow, LineRow, ProgramRow, Site } from "./tables";
+import type {
+  CallbackRow,
+  DeviceRow,
+  FindingRow,
+  LineRow,
+  OpRow,
+  ProgramRow,
+  Site,
+} from "./tables";
 
 type N = number | null;
 type S = string | null;
@@ -12,25 +20,65 @@ export interface Program extends ProgramRow {
   parts: string[];
   /** The devices on which the trace saw it run. */
   ran_on: number;
+  /** One call on one device, and a first call that was far slower and is left out of that. */
+  call_us?: N;
+  first_us?: N;
   /** What JAX's allocator takes of the device's capacity by default. */
   limit_bytes: N;
 }
 
+/** The first rows of a ranking, with the count and the sum of all. */
+export interface Top<Row> {
+  rows: Row[];
+  count: number;
+  total: number;
+}
+
+/** The copies of an op, as in repeated layers. `op` is the slowest of them. */
+export type OpGroup = OpRow & { name: string; call_us: N };
+
+export interface CompileGroup extends Site {
+  name: string;
+  count: number;
+  time_us: number;
+  reason: S;
+}
+
+export interface BufferGroup extends Site {
+  program: string;
+  op: string;
+  size_bytes: number;
+  count: number;
+  shape: string;
+  what: string;
+}
+
+/** Notebooks of the first release lack what is optional. */
 export interface Report {
   kind: "report" | "diff";
   headline: string;
   error: S;
   notes: string[];
+  /** The figures would be misread without the notes. */
+  notes_first?: boolean;
   opens_on: string;
   /** Whether the programs fit their device, or why they did not. */
   verdicts: string[];
+  /** Sentences on the memory that a device or the process gained. */
+  growth?: string[];
+  /** A sentence on the length of a loaded trace. */
+  span?: S;
   /** Wall time by activity. */
   split: [label: string, time_us: number][];
   /** The key of the program that views open on. */
   main: S;
   programs: Program[];
   findings: FindingRow[];
-  hottest: LineRow[];
+  hottest: (LineRow & { call_us?: N })[];
+  slowest_ops?: Top<OpGroup>;
+  compiling?: Top<CompileGroup>;
+  /** At the peak of the program whose memory matters. */
+  buffers?: Top<BufferGroup>;
   /** The time of all lines, and of those that `hottest` leaves out. */
   lines_us: number;
   other_lines: [count: number, time_us: number];
@@ -42,8 +90,11 @@ export interface Report {
   steps: S;
   /** The rows of each table. */
   counts: Record<string, number | undefined>;
-  /** A diff has these, and of the rest only the headline and the notes. */
+  /** A diff has these, and of the rest only the headline, the notes and `main`. */
   patches?: { program: string; stage: string; chunk: string }[];
+  sentences?: string[];
+  /** What a diff takes for equal work. */
+  basis?: "call" | "capture" | "none";
 }
 
 /** Views are shown only once the report has arrived. */

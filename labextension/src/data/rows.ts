@@ -313,7 +313,7 @@ export interface ModuleRow {
 /** One row for each program of either report, largest change first. */
 export interface ProgramChangeRow {
   program: string;
-  /** The function's name, by which programs are paired. */
+  /** The function's name. */
   name: string;
   /** Whether it is one of JAX's own functions, called outside `jit`. */
   eager: boolean;
@@ -327,9 +327,9 @@ export interface ProgramChangeRow {
   calls_before: number | null;
   /** How often it ran, on one device. */
   calls_after: number | null;
-  /** For one call. */
+  /** For one call on one device, without a first call that was far slower. */
   time_us_before: number | null;
-  /** For one call. */
+  /** For one call on one device, without a first call that was far slower. */
   time_us_after: number | null;
   /** What XLA allocates for one call. */
   total_bytes_before: number | null;
@@ -373,9 +373,15 @@ export interface LineChangeRow {
   source_before: string | null;
   /** Its text. */
   source_after: string | null;
-  /** The time of its ops, for one call of each program. */
+  /**
+   * The time of its ops on one device: in one call of each function, or where calls are not
+   * equal work, in the whole capture.
+   */
   time_us_before: number | null;
-  /** The time of its ops, for one call of each program. */
+  /**
+   * The time of its ops on one device: in one call of each function, or where calls are not
+   * equal work, in the whole capture.
+   */
   time_us_after: number | null;
   /** The time that Python spent on it, in the whole capture. */
   host_us_before: number | null;
@@ -411,9 +417,9 @@ export interface OpChangeRow {
   calls_before: number | null;
   /** How often it ran, on one device. */
   calls_after: number | null;
-  /** Its `self_us` for one call of its program. */
+  /** Its `self_us` for one call of its program, on one device. */
   time_us_before: number | null;
-  /** Its `self_us` for one call of its program. */
+  /** Its `self_us` for one call of its program, on one device. */
   time_us_after: number | null;
 }
 

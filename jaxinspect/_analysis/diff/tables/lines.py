@@ -1,17 +1,24 @@
 """The `lines` table of a diff."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Literal, TypedDict
 
-from jaxinspect._analysis.analysis import Analysis
-from jaxinspect._analysis.diff.matching import Pair, either, moved_lines
-from jaxinspect._analysis.diff.noise import Measured, op_times
+from jaxinspect._analysis.diff.functions import Function
+from jaxinspect._analysis.diff.moved_lines import moved_lines
+from jaxinspect._analysis.diff.noise import NOTHING, Measured, op_times
+from jaxinspect._analysis.diff.pairing import Pair, either
 from jaxinspect._analysis.diff.sides import Sides
 from jaxinspect._analysis.diff.verdict import Compared, Status, distance, verdict
+from jaxinspect._analysis.diff.work import Match
 from jaxinspect._analysis.hlo.attribution import Line
+from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.tables.declaration import DeclaredTable
 from jaxinspect._analysis.tables.lines import LINES, LineRow
+
+_UNEQUAL_SHARE = 0.02
+"""A line gets no verdict if more of its time is from calls that are not equal work."""
 
 
 class LineChangeRow(TypedDict):
@@ -34,7 +41,8 @@ class LineChangeRow(TypedDict):
     """Its text."""
     time_us_before: float | None
     time_us_after: float | None
-    """The time of its ops, for one call of each program."""
+    """The time of its ops on one device: in one call of each function, or where [calls are not
+    equal work](findings.md#what-is-compared), in the whole capture."""
     host_us_before: float | None
     host_us_after: float | None
     """The time that Python spent on it, in the whole capture."""
@@ -48,15 +56,32 @@ class _ComparedLine(Compared):
     row: LineRow
 
 
-def _compared(analysis: Analysis) -> dict[Line | None, _ComparedLine]:
-    times: dict[Line | None, Measured] = defaultdict(lambda: Measured(0, 0))
-    for program, ops in analysis.remember(op_times).items():
-        for name, time in ops.items():
-            for line, share in analysis.line_shares(program, name).items():
-                times[line] += time.part(share)
+def _weighted_ops(
+    sides: Sides, match: Match, function: Function
+) -> Iterator[tuple[Program, str, Measured]]:
+    """Each op's time in what the diff compares."""
+    shares, analysis = match.shares(function), function.analysis
+    for variant in function.variants:
+        weight = shares[variant] if sides.basis == "call" else variant.calls
+        for op, time in op_times(analysis, variant.programs).items():
+            yield variant.programs[0], op, time.times(weight)
+
+
+def _compared(sides: Sides, side: Literal["old", "new"]) -> dict[Line | None, _ComparedLine]:
+    analysis = sides.before if side == "old" else sides.after
+    times: dict[Line | None, Measured] = defaultdict(lambda: NOTHING)
+    unequal_us: dict[Line | None, float] = defaultdict(float)
+    for match in sides.matches:
+        function = match.old if side == "old" else match.new
+        for program, op, time in _weighted_ops(sides, match, function) if function else ():
+            for line, share in analysis.line_shares(program, op).items():
+                times[line] += time.times(share)
+                if sides.basis != "capture" and not (sides.basis and match.equal):
+                    unequal_us[line] += time.time_us * share
     return {
         row["at"]: _ComparedLine(
-            time=None if row["time_us"] is None else times[row["at"]],
+            time=None if row["time_us"] is None or row["partial"] else times[row["at"]],
+            judged=unequal_us[row["at"]] <= _UNEQUAL_SHARE * times[row["at"]].time_us,
             watched=(row["peak_bytes"], row["source"]),
             row=row,
         )
@@ -67,9 +92,9 @@ def _compared(analysis: Analysis) -> dict[Line | None, _ComparedLine]:
 def _pairs(sides: Sides) -> list[Pair[_ComparedLine]]:
     """The time without a line is under `None` in both reports, and so pairs with itself."""
     moves = moved_lines(sides.before, sides.after, sides.op_pairs)
-    unpaired = _compared(sides.after)
+    unpaired = _compared(sides, "new")
     pairs: list[Pair[_ComparedLine]] = []
-    for line, old in _compared(sides.before).items():
+    for line, old in _compared(sides, "old").items():
         if line is None:
             pairs.append((old, unpaired.pop(None, None)))
         else:

@@ -2,7 +2,8 @@
 
 from typing import TypedDict
 
-from jaxinspect._analysis.diff.matching import ComparedOp, either
+from jaxinspect._analysis.diff.matching import ComparedOp
+from jaxinspect._analysis.diff.pairing import either
 from jaxinspect._analysis.diff.sides import Sides
 from jaxinspect._analysis.diff.verdict import Status, distance, verdict
 from jaxinspect._analysis.tables.declaration import DeclaredTable
@@ -32,7 +33,7 @@ class OpChangeRow(TypedDict):
     """How often it ran, on one device."""
     time_us_before: float | None
     time_us_after: float | None
-    """Its `self_us` for one call of its program."""
+    """Its `self_us` for one call of its program, on one device."""
 
 
 def _row(old: ComparedOp | None, new: ComparedOp | None) -> OpChangeRow:

@@ -4,22 +4,24 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from jaxinspect._analysis.analysis import Analysis
-from jaxinspect._analysis.diff.matching import either
-from jaxinspect._analysis.diff.noise import program_time
+from jaxinspect._analysis.diff.functions import Variant
+from jaxinspect._analysis.diff.pairing import either
 from jaxinspect._analysis.diff.sides import Sides
 from jaxinspect._analysis.diff.verdict import Compared, Status, distance, verdict
-from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.tables.compiles import COMPILES
 from jaxinspect._analysis.tables.declaration import DeclaredTable
-from jaxinspect._analysis.tables.programs import PROGRAMS, ProgramRow
+from jaxinspect._analysis.tables.programs import ProgramRow
 
 
 class ProgramChangeRow(TypedDict):
-    """One row for each program of either report, largest change first."""
+    """One row for each program of either report, largest change first.
+
+    Copies of one program are one row, as when `--repeat` defines a function again each time.
+    """
 
     program: str
     name: str
-    """The function's name, by which programs are paired."""
+    """The function's name."""
     eager: bool
     """Whether it is one of JAX's own functions, called outside `jit`."""
     status: Status
@@ -32,7 +34,7 @@ class ProgramChangeRow(TypedDict):
     """How often it ran, on one device."""
     time_us_before: float | None
     time_us_after: float | None
-    """For one call."""
+    """For one call on one device, without a first call that was far slower."""
     total_bytes_before: int | None
     total_bytes_after: int | None
     """What XLA allocates for one call."""
@@ -53,27 +55,31 @@ class ProgramChangeRow(TypedDict):
 @dataclass(frozen=True)
 class _ComparedProgram(Compared):
     row: ProgramRow
+    calls: int | None
     compile_us: float | None
     instructions: int | None
 
 
-def _compared(analysis: Analysis) -> dict[Program, _ComparedProgram]:
-    rows = {row["program"]: row for row in PROGRAMS.rows(analysis)}
-    compile_us = {
+def compile_times(analysis: Analysis) -> dict[str | None, float]:
+    """By program: tracing, lowering and compiling together."""
+    return {
         row["program"]: sum(filter(None, [row["trace_us"], row["lower_us"], row["compile_us"]]))
         for row in COMPILES.rows(analysis)
     }
-    found = {}
-    for program in analysis.programs:
-        row, instructions = rows[program.key], len(program.static.by_name) or None
-        found[program] = _ComparedProgram(
-            time=program_time(analysis, program),
-            watched=(row["total_bytes"], row["peak_bytes"], instructions),
-            row=row,
-            compile_us=compile_us.get(program.key),
-            instructions=instructions,
-        )
-    return found
+
+
+def _compared(variant: Variant, *, judged: bool) -> _ComparedProgram:
+    row, program = variant.rows[0], variant.programs[0]
+    instructions = len(program.static.by_name) or None
+    return _ComparedProgram(
+        time=variant.time,
+        judged=judged,
+        watched=(row["total_bytes"], row["peak_bytes"], instructions),
+        row=row,
+        calls=None if row["calls"] is None else variant.calls,
+        compile_us=variant.analysis.remember(compile_times).get(program.key),
+        instructions=instructions,
+    )
 
 
 def _row(old: _ComparedProgram | None, new: _ComparedProgram | None) -> ProgramChangeRow:
@@ -85,8 +91,8 @@ def _row(old: _ComparedProgram | None, new: _ComparedProgram | None) -> ProgramC
         **verdict(old, new),
         "program_before": old.row["program"] if old else None,
         "program_after": new.row["program"] if new else None,
-        "calls_before": old.row["calls"] if old else None,
-        "calls_after": new.row["calls"] if new else None,
+        "calls_before": old.calls if old else None,
+        "calls_after": new.calls if new else None,
         "time_us_before": old.time_us if old else None,
         "time_us_after": new.time_us if new else None,
         "total_bytes_before": old.row["total_bytes"] if old else None,
@@ -110,9 +116,9 @@ def _change(row: ProgramChangeRow) -> tuple[float, float]:
 
 
 def _rows(sides: Sides) -> list[ProgramChangeRow]:
-    before, after = _compared(sides.before), _compared(sides.after)
     rows = (
-        _row(before[old] if old else None, after[new] if new else None) for old, new in sides.pairs
+        _row(*(_compared(each, judged=judged) if each else None for each in pair))
+        for pair, judged in sides.variants.items()
     )
     return sorted(rows, key=_change, reverse=True)
 

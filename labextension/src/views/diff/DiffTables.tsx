@@ -1,4 +1,4 @@
-/** Before against after. Times are per call of the program. */
+/** Before against after. Times are for one call on one device, unless `basis` says otherwise. */
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { rowsOf } from "../../core/decode";
@@ -7,6 +7,7 @@ import { onLine, place, type Selection, selectLine } from "../../core/selection"
 import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { count, counted, duration, flops, type Format, percent, size } from "../../core/units";
+import { useReport } from "../../data/report";
 import type { Site, TableChunk } from "../../data/tables";
 import * as column from "../../ui/columns";
 import { bind, Search, Toggle } from "../../ui/Controls";
@@ -14,6 +15,7 @@ import { Bar, Figure } from "../../ui/Figure";
 import { Section, Toolbar } from "../../ui/Layout";
 import { Deferred, Empty } from "../../ui/States";
 import { type Column, Table } from "../../ui/Table";
+import { Prose } from "../../ui/Text";
 import { useOnChange } from "../../ui/useOnChange";
 import { PROGRAM } from "../ProgramMenu";
 
@@ -33,9 +35,17 @@ interface Row extends Site {
 const sides = (row: Row, key: string) =>
   [row[`${key}_before`], row[`${key}_after`]] as (number | null)[];
 
+const both = (key: string) => (row: Row) =>
+  [...new Set(sides(row, key).filter(Boolean))].join(" → ");
+
+/** Both sides have a time, but not for the same work. */
+const unequal = (row: Row) =>
+  row.within_noise == null && sides(row, "time_us").every((time) => time != null);
+
 /** An op or line that one side lacks costs nothing there. Otherwise unknown stays unknown. */
 function growth(row: Row, key: string): number | null {
   const [before, after] = sides(row, key);
+  if (key === "time_us" && unequal(row)) return null;
   if (row.status === "added") return after;
   if (row.status === "removed") return before == null ? null : -before;
   return before == null || after == null ? null : after - before;
@@ -74,11 +84,20 @@ function change(
 function verdict(row: Row): string {
   if (row.status === "slower" || row.status === "faster")
     return `${row.status} ${ratio(row, "time_us")}`;
+  if (unequal(row)) return "not the same work";
   return row.status === "same" && row.within_noise ? "within noise" : row.status;
 }
 
-function timeColumns(rows: Row[]): Column<Row>[] {
-  const hint = "Per call of the program";
+const PER_CALL = "for one call, on one device";
+
+function useUnitOfLines(): string {
+  return (useReport().basis ?? "call") === "call"
+    ? PER_CALL
+    : "for the whole capture, on one device";
+}
+
+function timeColumns(rows: Row[], unit = PER_CALL): Column<Row>[] {
+  const hint = `Time ${unit}`;
   return [
     change("Change", "time_us", duration, rows, { hint }),
     column.figure<Row>("Before", duration, (row) => sides(row, "time_us")[0], { hint }),
@@ -101,9 +120,10 @@ interface ListProps {
   columns(rows: Row[]): Column<Row>[];
   /** Only the rows of the selected line. */
   narrowed?: boolean;
+  unit?: string;
 }
 
-function List({ label, all, columns, narrowed }: ListProps) {
+function List({ label, all, columns, narrowed, unit = PER_CALL }: ListProps) {
   const store = useStore();
   const selection = store.selection.value;
   const onlyChanges = store.setting(ONLY_CHANGES);
@@ -128,7 +148,7 @@ function List({ label, all, columns, narrowed }: ListProps) {
       <Toolbar>
         <Search label="Filter" {...bind(query)} />
         <Toggle {...bind(onlyChanges)}>Only changes</Toggle>
-        <span class="hint">Times are per call of the program.</span>
+        <span class="hint">Times are {unit}.</span>
       </Toolbar>
       {rows.length ? (
         <Table
@@ -152,9 +172,9 @@ function List({ label, all, columns, narrowed }: ListProps) {
   );
 }
 
-function lineColumns(rows: Row[]): Column<Row>[] {
+function lineColumns(rows: Row[], unit: string): Column<Row>[] {
   return [
-    ...timeColumns(rows),
+    ...timeColumns(rows, unit),
     column.source<Row>((row) => row.source, { width: "3fr" }),
     change("At peak", "peak_bytes", size, rows, { from: 860 }),
     column.where<Row>(),
@@ -162,13 +182,14 @@ function lineColumns(rows: Row[]): Column<Row>[] {
 }
 
 export function DiffLines() {
-  return (
-    <Rows table="lines">{(all) => <List label="Lines" all={all} columns={lineColumns} />}</Rows>
-  );
+  const unit = useUnitOfLines();
+  const columns = (rows: Row[]) => lineColumns(rows, unit);
+  return <Rows table="lines">{(all) => <List label="Lines" {...{ all, columns, unit }} />}</Rows>;
 }
 
 function ChangedLines({ all }: { all: Row[] }) {
   const store = useStore();
+  const unit = useUnitOfLines();
   const rows = useMemo(
     () =>
       all.filter(
@@ -178,11 +199,11 @@ function ChangedLines({ all }: { all: Row[] }) {
   );
   if (!rows.length) return null;
   return (
-    <Section title="Lines that changed most">
+    <Section title="Lines that changed most" aside={`Times are ${unit}.`}>
       <Table
         label="Lines that changed most"
         rows={rows}
-        columns={lineColumns(rows)}
+        columns={lineColumns(rows, unit)}
         top={4}
         {...column.linked<Row>(store)}
       />
@@ -191,8 +212,6 @@ function ChangedLines({ all }: { all: Row[] }) {
 }
 
 export function DiffOps() {
-  const both = (key: string) => (row: Row) =>
-    [...new Set(sides(row, key).filter(Boolean))].join(" → ");
   const columns = (rows: Row[]) => [
     ...timeColumns(rows),
     column.text<Row>("Op", both("op"), { width: "1.4fr" }),
@@ -222,11 +241,17 @@ function Programs({ all }: { all: Row[] }) {
   const store = useStore();
   const rows = useMemo(() => all.toSorted((a, b) => Number(a.eager) - Number(b.eager)), [all]);
   const chosen = store.setting(PROGRAM);
-  const shown = rows.find((row) => row.program === chosen.value) ?? rows[0];
+  const { main, sentences = [], notes, basis = "call" } = useReport();
+  const [picked, setPicked] = useState<Row | null>(null);
+  const shown = picked ?? rows.find((row) => row.program === (chosen.value ?? main)) ?? rows[0];
+  const onSelect = (row: Row) => {
+    setPicked(row);
+    chosen.value = row.program ?? null;
+  };
   if (!shown) return <Empty cause="Neither report holds a program." />;
   const columns = [
     ...timeColumns(rows),
-    column.text<Row>("Program", (row) => row.program + (row.eager ? " (eager)" : "")),
+    column.text<Row>("Program", (row) => both("program")(row) + (row.eager ? " (eager)" : "")),
     change("Memory", "total_bytes", size, rows),
     change("Compile", "compile_us", duration, rows, { from: 760 }),
   ];
@@ -242,14 +267,23 @@ function Programs({ all }: { all: Row[] }) {
     column.text<Compared>(shown.program ?? "", ([title]) => title, { width: 174 }),
     side("Before", 0),
     side("After", 1),
-    column.text<Compared>(
-      "Change",
-      ([, key]) =>
-        ratio(shown, key) + (key === "time_us" && shown.within_noise ? " within noise" : ""),
+    column.text<Compared>("Change", ([, key]) =>
+      key === "time_us" && unequal(shown)
+        ? verdict(shown)
+        : ratio(shown, key) + (key === "time_us" && shown.within_noise ? " within noise" : ""),
     ),
   ];
   return (
     <div class="scroll">
+      {sentences.length > 0 && (
+        <section>
+          {[...sentences, ...(basis === "call" ? [] : notes.slice(0, 1))].map((text) => (
+            <p class="dim">
+              <Prose text={text} />
+            </p>
+          ))}
+        </section>
+      )}
       <section>
         <Table
           label="Programs"
@@ -257,7 +291,7 @@ function Programs({ all }: { all: Row[] }) {
           columns={columns}
           top={6}
           selected={(row) => rows.length > 1 && row === shown}
-          onSelect={(row) => (chosen.value = row.program ?? null)}
+          onSelect={onSelect}
         />
       </section>
       <section>

@@ -5,7 +5,7 @@ import { rowsOf } from "../../core/decode";
 import { bisect, descending, max, sum } from "../../core/lists";
 import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
-import { counted, size } from "../../core/units";
+import { count, counted, size } from "../../core/units";
 import type { CellMemoryChunk, DeviceSeries, LiveArray } from "../../data/memory";
 import { useReport } from "../../data/report";
 import type { DeviceRow } from "../../data/tables";
@@ -22,6 +22,8 @@ import type { Limit } from "./schedule";
 
 const DEVICE = new Setting<DeviceRow | undefined>(undefined);
 const TIME_RANGE = new Setting<Range | null>(null);
+
+const arraysIn = (rows: LiveArray[]) => sum(rows, (row) => row.count ?? 1);
 
 interface Props {
   data: CellMemoryChunk;
@@ -50,6 +52,7 @@ export function CellMemory({ data, controls, notice }: Props) {
   const several = useMemo(() => new Set(arrays.map((row) => row.device)).size > 1, [arrays]);
   const columns = [
     column.cost<LiveArray>("Size", size, (row) => row.size_bytes, arrays, { width: 88 }),
+    column.figure<LiveArray>("Arrays", count, (row) => (arraysIn([row]) > 1 ? row.count : null)),
     column.shape<LiveArray>((row) => row.shape),
     column.text<LiveArray>("Held by", (row) => row.holder, { code: true, width: "3fr" }),
     column.text<LiveArray>("Device", (row) => (several ? row.device : null), { dim: true }),
@@ -57,6 +60,7 @@ export function CellMemory({ data, controls, notice }: Props) {
       dim: true,
       width: 96,
     }),
+    column.where<LiveArray>({ title: "Made at" }),
   ];
   const figure = (bytes: number | null) => (
     <Figure value={bytes} format={size} estimated={series?.estimated} />
@@ -94,12 +98,18 @@ export function CellMemory({ data, controls, notice }: Props) {
           {device.capacity_bytes != null && `, of ${size(device.capacity_bytes)}`}.
         </p>
       )}
+      {data.process && <p class="key">{data.process}</p>}
       {arrays.length > 0 && (
         <>
-          <Table label="Arrays" rows={arrays} columns={columns} />
+          <Table
+            label="Arrays"
+            rows={arrays}
+            columns={columns}
+            {...column.linked<LiveArray>(store)}
+          />
           <footer>
-            Alive afterwards: {counted(arrays.length, "array")},{" "}
-            {size(sum(arrays, (row) => row.size_bytes))}. New: {counted(fresh.length, "array")},{" "}
+            Alive afterwards: {counted(arraysIn(arrays), "array")},{" "}
+            {size(sum(arrays, (row) => row.size_bytes))}. New: {counted(arraysIn(fresh), "array")},{" "}
             {size(sum(fresh, (row) => row.size_bytes))}.
           </footer>
         </>

@@ -3,7 +3,7 @@ import { max, sum } from "../../core/lists";
 import { useStore } from "../../core/store";
 import { palette } from "../../core/theme";
 import { bandwidth, count, duration, size } from "../../core/units";
-import { type PeaksChunk, useReport } from "../../data/report";
+import type { PeaksChunk } from "../../data/report";
 import { type CollectiveRow, type DeviceRow, type HostRow, optionalTable } from "../../data/tables";
 import * as column from "../../ui/columns";
 import { Legend, Section, Split } from "../../ui/Layout";
@@ -18,7 +18,6 @@ const ACTIVITIES = [
 
 export function Devices({ devices }: { devices: DeviceRow[] }) {
   const store = useStore();
-  const { lines_us } = useReport();
   const { categories } = palette(store.dark.value);
   const parts = (row: DeviceRow) =>
     ACTIVITIES.map(([label, key, i]) => ({ label, value: row[key] ?? 0, colour: categories[i] }));
@@ -44,9 +43,6 @@ export function Devices({ devices }: { devices: DeviceRow[] }) {
   }));
   return (
     <Section title="Devices" aside={<Legend items={legend} />}>
-      {lines_us > 0 && devices.every((device) => device.host_bound) && (
-        <p>The host is the bottleneck: no device was busy for half of the time.</p>
-      )}
       {utilisation && <p class="dim">{utilisation}</p>}
       <Table label="Devices" rows={devices} columns={columns} top={8} />
     </Section>

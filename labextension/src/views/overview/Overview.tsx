@@ -1,21 +1,22 @@
-import { sum } from "../../core/lists";
+import { descending, sum } from "../../core/lists";
 import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
 import { palette } from "../../core/theme";
-import { count, duration, percent, size } from "../../core/units";
+import { count, duration, percent } from "../../core/units";
 import { useReport } from "../../data/report";
-import { type KernelRow, type LineRow, optionalTable } from "../../data/tables";
+import { type KernelRow, optionalTable } from "../../data/tables";
 import * as column from "../../ui/columns";
 import { Figure } from "../../ui/Figure";
 import { Legend, Section, Split } from "../../ui/Layout";
 import { Empty } from "../../ui/States";
 import { Table } from "../../ui/Table";
-import { Link, Prose, Sentences } from "../../ui/Text";
+import { Prose, Sentences } from "../../ui/Text";
 import { Callbacks } from "../ops/Callbacks";
 import { Collectives, Devices, Hosts } from "./Devices";
 import { Findings } from "./Findings";
 import { Lowering } from "./Lowering";
 import { Programs } from "./Programs";
+import { Compiling, HottestLines, LargestBuffers, SlowestOps } from "./Rankings";
 import { Steps } from "./Steps";
 
 const INSPECTED_PROGRAM = new Setting<string | null>(null);
@@ -45,32 +46,60 @@ export function Overview() {
   }
   // One CPU device is the host itself, and the split of wall time has said it all.
   const showDevices = busy.length > 1 || busy.some((device) => !device.device.includes("cpu"));
-  // Without times, the reason is the first thing that a reader needs.
   const notes = report.notes.length > 0 && (
     <Section title="Notes">
       <Sentences texts={report.notes} />
     </Section>
   );
-  const hostFirst = sum(report.host_lines, (row) => row.time_us) > report.lines_us;
+  const notesFirst = report.notes_first ?? !report.lines_us;
+  const memory = [...report.verdicts, ...(report.growth ?? [])];
+  const memoryFirst = report.verdicts.length > 0 || !report.lines_us;
+  const buffers = report.buffers && <LargestBuffers top={report.buffers} />;
+  const share = (...labels: string[]) =>
+    sum(report.split, ([label, time]) => (labels.includes(label) ? time : 0));
+  const running = (
+    <>
+      <HottestLines />
+      <Programs onInspect={(key) => (inspected.value = key)} />
+      {report.slowest_ops && <SlowestOps top={report.slowest_ops} />}
+      {!report.slowest_ops?.count && !report.hottest.length && Boolean(report.counts.kernels) && (
+        <SlowestKernels />
+      )}
+    </>
+  );
+  const byTime = descending(
+    [
+      { time: share("running"), section: running },
+      {
+        time: share("tracing", "lowering", "compiling"),
+        section: report.compiling && <Compiling top={report.compiling} />,
+      },
+      { time: share("Python"), section: <HostLines /> },
+    ],
+    (each) => each.time,
+  );
   return (
     <div class="scroll">
       <WallTime />
-      {report.verdicts.length > 0 && (
+      {report.span && (
+        <section>
+          <p class="dim">{report.span}</p>
+        </section>
+      )}
+      {memory.length > 0 && (
         <Section title="Memory">
-          {report.verdicts.map((verdict) => (
+          {memory.map((sentence) => (
             <p>
-              <Prose text={verdict} />
+              <Prose text={sentence} />
             </p>
           ))}
         </Section>
       )}
+      {notesFirst && notes}
       <Findings />
-      {!report.lines_us && notes}
-      {hostFirst && <HostLines />}
-      <HottestLines />
-      {!hostFirst && <HostLines />}
-      {!report.hottest.length && Boolean(report.counts.kernels) && <SlowestKernels />}
-      <Programs onInspect={(key) => (inspected.value = key)} />
+      {memoryFirst && buffers}
+      {byTime.map((each) => each.section)}
+      {!memoryFirst && buffers}
       {report.callbacks.length > 0 && (
         <Section title="Host callbacks">
           <Callbacks top={4} />
@@ -80,7 +109,7 @@ export function Overview() {
       {showDevices && <Devices devices={busy} />}
       {Boolean(report.counts.collectives) && <Collectives />}
       {(report.counts.steps ?? 0) > 1 && <Steps />}
-      {report.lines_us > 0 && notes}
+      {!notesFirst && notes}
     </div>
   );
 }
@@ -162,41 +191,6 @@ function HostLines() {
         top={rows.length}
         {...column.linked<Row>(store)}
       />
-    </Section>
-  );
-}
-
-function HottestLines() {
-  const store = useStore();
-  const { hottest, lines_us, other_lines } = useReport();
-  if (!hottest.length) return null;
-  const columns = [
-    lines_us
-      ? column.cost<LineRow>("Op time", duration, (row) => row.time_us, hottest, {
-          hint: "In total",
-          estimated: (row) => row.estimated,
-        })
-      : column.cost<LineRow>("At peak", size, (row) => row.peak_bytes, hottest),
-    column.share<LineRow>((row) => row.time_us, lines_us),
-    column.source<LineRow>((row) => row.source, { width: "4fr" }),
-    column.where<LineRow>(),
-  ];
-  return (
-    <Section title={lines_us ? "Hottest lines" : "Lines that hold the memory"}>
-      <Table
-        label="Hottest lines"
-        rows={hottest}
-        columns={columns}
-        top={hottest.length}
-        {...column.linked<LineRow>(store)}
-      />
-      {other_lines[0] > 0 && (
-        <div class="more">
-          <Link onClick={() => (store.tab.value = "source")}>
-            {count(other_lines[0])} more{lines_us > 0 && `, ${percent(other_lines[1] / lines_us)}`}
-          </Link>
-        </div>
-      )}
     </Section>
   );
 }

@@ -26,8 +26,16 @@ function fold(eager: Program[]): Row {
     time_us: sumKnown(eager, (each) => each.time_us),
     peak_bytes: max(eager, (each) => each.peak_bytes) || null,
     flops: null,
+    call_us: null,
+    first_us: null,
+    partial: false,
     compiled_here: null,
   };
+}
+
+function remark(row: Row): string | null {
+  if (row.target) return `for ${row.target}`;
+  return row.partial ? "by the clock" : row.compiled_here ? "compiled" : null;
 }
 
 export function Programs({ onInspect }: { onInspect(key: string): void }) {
@@ -46,9 +54,7 @@ export function Programs({ onInspect }: { onInspect(key: string): void }) {
     <span class="pair start">
       {folded && row.eager && <span class="twisty">{row.group && (open.value ? "▾" : "▸")}</span>}
       <Name text={row.program} />
-      {(row.target || row.compiled_here) && (
-        <span class="dim">{row.target ? `for ${row.target}` : "compiled"}</span>
-      )}
+      {remark(row) && <span class="dim">{remark(row)}</span>}
     </span>
   );
   const columns = [
@@ -64,6 +70,9 @@ export function Programs({ onInspect }: { onInspect(key: string): void }) {
     }),
     column.figure<Row>("Per call", duration, (row) => (row.group ? null : perCall(report, row)), {
       hint: "On one device",
+    }),
+    column.figure<Row>("First call", duration, (row) => row.first_us, {
+      hint: "Far slower than the others, and left out of the time per call",
     }),
     column.figure<Row>("Rate", flopRate, (row) => rate(report, row.flops, row), {
       hint: "On one device",

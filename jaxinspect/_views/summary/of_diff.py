@@ -1,0 +1,157 @@
+"""The summary of a diff. Backticks mark code."""
+
+from collections.abc import Iterator
+
+from jaxinspect._analysis.analysis import Analysis
+from jaxinspect._analysis.diff.comparison import Comparison
+from jaxinspect._analysis.diff.functions import Function
+from jaxinspect._analysis.diff.noise import Measured, within_noise
+from jaxinspect._analysis.diff.tables.lines import LINE_CHANGES
+from jaxinspect._analysis.diff.tables.ops import OP_CHANGES
+from jaxinspect._analysis.diff.tables.programs import PROGRAM_CHANGES, compile_times
+from jaxinspect._analysis.diff.work import OTHER_FLOPS, Match, capture_time, near, whole
+from jaxinspect._analysis.tables.row import AnyRow
+from jaxinspect._units import UNKNOWN, counted, duration, flops, percent, size
+from jaxinspect._views.summary import focus
+from jaxinspect._views.summary.cells import code
+from jaxinspect._views.summary.digest import LINE, Column, Digest, figure, first_notes, grid, label
+
+
+def diff_headline(comparison: Comparison) -> str:
+    if comparison.basis == "capture":
+        sides = comparison.before, comparison.after
+        live = all(side.summary.shares_us for side in sides)
+        old, new = (capture_time(side, live=live) for side in sides)
+        of = " without compiling" if live else " on one device"
+        return f"The same work in other calls: {_times(old, new, of)}"
+    main = comparison.main
+    if not main or not main.old or not main.new or (main.new.eager and not comparison.basis):
+        return "No verdict: no function is in both reports, and their work differs"
+    names = " → ".join(dict.fromkeys(code(each.name) for each in (main.old, main.new)))
+    clauses = list(_clauses(main, main.old, main.new))
+    return f"{names}: {'; '.join(clauses) or 'no times or memory to compare'}"
+
+
+def _times(old: Measured, new: Measured, of: str) -> str:
+    text = f"{duration(old.time_us)} → {duration(new.time_us)}{of}"
+    if within_noise(old, new):
+        return f"{text}, within noise"
+    low, high = sorted((old.time_us, new.time_us))
+    factor = f"{high / low:.3g}× " if low and high < 1000 * low else ""
+    return f"{text}, {factor}{'faster' if new.time_us < old.time_us else 'slower'}"
+
+
+def _clauses(match: Match, old: Function, new: Function) -> Iterator[str]:
+    """Compiling leads where it is what changed: a function was compiled several times."""
+    compiled = [_compiled(old), _compiled(new)]
+    if max(map(len, compiled)) > 1 and len(compiled[0]) != len(compiled[1]):
+        yield " → ".join(
+            f"{counted(len(each), 'compilation')} ({duration(sum(each))})" if each else "none"
+            for each in compiled
+        )
+    before, after = match.time(old), match.time(new)
+    devices = f" on {old.devices:,} → {new.devices:,} devices" * (old.devices != new.devices)
+    if before and after and match.equal:
+        yield _times(before, after, f" a call{devices}")
+    elif before and after:
+        yield (
+            f"{duration(before.time_us)} → {duration(after.time_us)} a call{devices}, "
+            "with no verdict, as a call is not the same work"
+        )
+    if old.flops and new.flops and not near(old.flops, new.flops, OTHER_FLOPS):
+        yield f"work {flops(old.flops)} → {flops(new.flops)}"
+    sizes = [max(row["total_bytes"] or 0 for row in each.rows) for each in (old, new)]
+    if all(sizes):
+        texts = [size(each) for each in sizes]
+        yield "same memory" if texts[0] == texts[1] else f"memory {texts[0]} → {texts[1]}"
+
+
+def _compiled(function: Function) -> list[float]:
+    times = function.analysis.remember(compile_times)
+    return [times[each.key] for each in function.programs if each.key in times]
+
+
+def diff_sentences(comparison: Comparison) -> list[str]:
+    """The whole captures side by side, with no verdict: they may repeat their work unequally."""
+    sides = comparison.before, comparison.after
+    if not all(map(focus.ran, sides)):
+        return []
+    totals = [whole(side) for side in sides]
+    parts = [
+        f"{totals[0].calls:,} → {counted(totals[1].calls, 'call')} took "
+        f"{' → '.join(duration(each.total_us) for each in totals)} on one device"
+    ]
+    if all(each.total_flops for each in totals):
+        parts[0] += f", for {' → '.join(flops(each.total_flops) for each in totals)}"
+    if all(side.summary.shares_us for side in sides):
+        parts.append(f"The wall time was {' → '.join(map(_wall, sides))}")
+    return [f"In all, {'. '.join(parts)}."]
+
+
+def _wall(side: Analysis) -> str:
+    compiling_us = focus.compiling_us(side)
+    return duration(side.summary.wall_us) + f" ({duration(compiling_us)} compiling)" * bool(
+        compiling_us
+    )
+
+
+def _change(row: AnyRow) -> str:
+    """Only for equal work."""
+    before, after = row["time_us_before"], row["time_us_after"]
+    if row["within_noise"] is None or not before or after is None:
+        return UNKNOWN
+    if row["within_noise"]:
+        return "noise"
+    ratio = after / before
+    if ratio >= 2 or 0 < ratio <= 0.5:
+        return f"×{ratio:.3g}" if ratio > 1 else f"÷{1 / ratio:.3g}"
+    return f"{'+' if ratio > 1 else '−'}{percent(abs(ratio - 1))}"
+
+
+def _program(row: AnyRow) -> str:
+    keys = [each for each in (row["program_before"], row["program_after"]) if each]
+    return " → ".join(dict.fromkeys(keys)) + " (eager)" * bool(row["eager"])
+
+
+def _has(row: AnyRow, *figures: str) -> bool:
+    """Whether it has changed, and is more than a line on which Python passed by."""
+    values = (row[f"{name}_{side}"] for name in figures for side in ("before", "after"))
+    return row["status"] != "same" and any(values)
+
+
+def _both(title: str, key: str) -> list[Column]:
+    return [figure(f"{title} {side}".strip(), f"{key}_{side}") for side in ("before", "after")]
+
+
+def diff_digest(comparison: Comparison) -> Digest:
+    times = [*_both("", "time_us"), ("change", _change, True), label("status", "status")]
+    programs = sorted(PROGRAM_CHANGES.rows(comparison), key=lambda row: row["eager"])
+    about = [
+        *_both("calls", "calls"),
+        ("program", _program, False),
+        *_both("memory", "total_bytes"),
+    ]
+    lines = [row for row in LINE_CHANGES.rows(comparison) if _has(row, "time_us", "peak_bytes")]
+    timed = any(_has(row, "time_us") for row in lines)
+    # The ops of a program that only one report has are all added or removed.
+    paired = {new.key for old, new in comparison.pairs if old and new}
+    ops = [r for r in OP_CHANGES.rows(comparison) if _has(r, "time_us") and r["program"] in paired]
+    of_lines = "for a call" if comparison.basis == "call" else "in the whole capture"
+    sizes = [*_both("", "peak_bytes"), label("status", "status")]
+    tables = {
+        "Programs, for a call": grid(programs, [*times, *about]),
+        f"Lines, {of_lines if timed else 'at the memory peak'}": grid(
+            lines, [*(times if timed else sizes), LINE, label("source", "source")]
+        ),
+        "Ops, for a call": grid(
+            ops if comparison.basis == "call" else [], [*times, label("op", "op"), LINE]
+        ),
+    }
+    return Digest(
+        title="Diff",
+        headline=diff_headline(comparison),
+        sentences=diff_sentences(comparison),
+        tables=[(title, each) for title, each in tables.items() if each.rows],
+        notes=first_notes(comparison.notes),
+        notes_first=comparison.basis != "call" or comparison.main is None,
+    )
