@@ -53,8 +53,9 @@ def _slow_first_call(context: Context, program: Program) -> Iterator[str]:
         f"The first call of {program.key} took {duration(pace.first_us)}, and later ones "
         f"{duration(pace.call_us)}. It is in the totals, but not in the time of a call."
     )
-    if op and extra_us[op] > timing.op_times(program)[op].self_us / 2:
-        note += f" Most of the total of {op} is from it."
+    ops_us = sum(time.self_us for time in timing.op_times(program).values())
+    if op and extra_us[op] > _NOTABLE_SHARE * ops_us:
+        note += f" {duration(extra_us[op])} of the total of {op} are from it."
     yield note
 
 

@@ -38,8 +38,8 @@ class Comparison(Sides):
     def _own_notes(self) -> Iterator[str]:
         if self.basis == "capture":
             yield (
-                "Calls are not the same work in both reports, but the whole captures are, by their "
-                "FLOPs. So the lines have their time in the whole capture."
+                "No jitted call stands for the same work in both reports, but the whole captures "
+                "have the same FLOPs. So the lines have their time in the whole capture."
             )
         elif self.basis is None:
             yield (

@@ -65,6 +65,7 @@ def match_ops(before: Sequence[ComparedOp], after: Sequence[ComparedOp]) -> list
         lambda op: known(op.row["opcode"], op.row["shape"], op.stack, op.inside, op.source),
         lambda op: known(op.source, op.row["opcode"], op.stack),
         lambda op: known(op.row["opcode"], op.row["shape"], op.stack, op.inside),
+        lambda op: known(op.source, op.row["opcode"], op.stack.rpartition("/")[2]),
         lambda op: known(op.stack, op.row["opcode"]),
         lambda op: known(op.stack, op.row["shape"]),
         lambda op: known(op.row["opcode"], op.row["shape"], op.inside),

@@ -118,6 +118,9 @@ def basis(matches: Sequence[Match], before: Analysis, after: Analysis) -> Basis:
     totals = whole(before), whole(after)
     if not all(each.total_us for each in totals) or _hold_most(jitted, matches):
         return "call"
+    unchanged = [e for e in matches if e.equal and e.old and e.new and e.old.calls == e.new.calls]
+    if jitted and _hold_most(unchanged, matches):
+        return "call"
     if near(totals[0].total_flops, totals[1].total_flops):
         return "capture"
     return "call" if jitted or _hold_most([e for e in matches if e.equal], matches) else None

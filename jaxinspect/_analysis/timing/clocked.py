@@ -11,6 +11,7 @@ from jaxinspect._model.events import ClockedCalls
 
 _STILL_RUNNING_US = 20_000
 """Work that ended sooner after the trace did was a short call, which is not worth correcting."""
+_CUT_OFF_US = 1000
 
 
 def with_clocked(
@@ -23,9 +24,12 @@ def with_clocked(
     """
     calls, partial = calls.take(np.arange(len(calls))), set[int]()
     cut = next((each for each in reversed(clocked) if each.name is None), None)
-    if cut and len(calls) and cut.end_us - cut.start_us > _STILL_RUNNING_US:
+    if cut and len(calls):
         last = int(calls.end_ps.argmax())
-        if calls.end_ps[last] / 1e6 + offset_us < cut.end_us:
+        start_us, end_us = (each[last] / 1e6 + offset_us for each in (calls.start_ps, calls.end_ps))
+        # A long call can also run to its end while the trace is being handed over.
+        cut_off = end_us - start_us > _STILL_RUNNING_US and end_us > cut.start_us - _CUT_OFF_US
+        if end_us < cut.end_us and (cut_off or cut.end_us - cut.start_us > _STILL_RUNNING_US):
             partial.add(index := int(calls.program_index[last]))
             for device in np.unique(calls.device[calls.program_index == index]):
                 own = np.flatnonzero((calls.program_index == index) & (calls.device == device))

@@ -30,6 +30,11 @@ class Pace:
     """A first call that was far slower, as when it loads kernels or connects the devices."""
 
     @property
+    def calls(self) -> int:
+        """The steady ones, on one device."""
+        return len(self.steady) // self.devices
+
+    @property
     def call_us(self) -> float:
         return float(self.samples_us.mean())
 

@@ -53,8 +53,9 @@ def failed_programs(analysis: Analysis) -> set[str]:
 def wall_split(analysis: Analysis) -> list[tuple[str, float]]:
     """The shares of a live capture's wall time, each under its label."""
     shares, labels = analysis.summary.shares_us, dict(_SHARES)
-    if analysis.recording.host_spans is None and any(e.record.target for e in analysis.programs):
-        labels["untraced"] = "the target's compiler and Python"
+    if analysis.recording.host_spans is None and not analysis.recording.traces:  # Nothing ran.
+        targeted = any(each.record.target for each in analysis.programs)
+        labels["untraced"] = "the target's compiler and Python" if targeted else "Python"
     return [(label, shares[owner]) for owner, label in labels.items() if owner in shares]
 
 

@@ -16,6 +16,10 @@ from jaxinspect._views.chunks.python_time_data import slow_lines
 from jaxinspect._views.summary import focus, rankings, sentences
 from jaxinspect._views.summary.cells import code, place
 
+_NOTABLE_FIRST = 0.2
+"""The share of its program's time from which a slow first call is named."""
+_NO_NAN = "No operation made a NaN"
+"""How the note begins with which a complete search for NaNs clears the code."""
 _STAGES = {"trace": "traced", "lower": "lowered", "compile": "compiled"}
 
 
@@ -47,6 +51,9 @@ def _failure(analysis: Analysis, main: ProgramRow | None) -> str | None:
         return "Out of memory"
     if nan := next((row for row in FINDINGS.rows(analysis) if row["rule"] == "nan"), None):
         return f"A value that is not finite first arises at {place(nan) or nan['program']}"
+    if not error and analysis.recording.disturbed:
+        cleared = (note for note in analysis.recording.notes if note.startswith(_NO_NAN))
+        return next((note.removesuffix(".") for note in cleared), None)
     if not error or error.startswith("KeyboardInterrupt"):
         return None
     lead = f"{error.partition(':')[0][:60]} after {duration(analysis.summary.wall_us)}"
@@ -54,8 +61,9 @@ def _failure(analysis: Analysis, main: ProgramRow | None) -> str | None:
         # The code may have caught that failure, and raised something else.
         if row["error"] and row["error"][:40] == error[:40]:
             stage = _STAGES.get(row["failed_stage"] or "", "compiled")
-            return f"{lead}: {code(row['name'])} could not be {stage}{_at(row, ', at')}"
-    return _joined(lead, _pace(analysis))
+            failed = "failed" if row["eager"] else f"could not be {stage}"
+            return f"{lead}: {code(row['name'])} {failed}{_at(row, ', at')}"
+    return _joined(lead, _step(analysis))
 
 
 def _memory(analysis: Analysis, main: ProgramRow | None) -> str | None:
@@ -64,7 +72,7 @@ def _memory(analysis: Analysis, main: ProgramRow | None) -> str | None:
     if pile := focus.leak(analysis):
         holder = code(pile["holder"]) if pile["holder"] else "Memory"
         made = f"{counted(pile['count'], 'array')}{_at(pile, ' from')}"
-        return _joined(f"{holder} grew by {size(pile['size_bytes'])}, in {made}", _pace(analysis))
+        return _joined(f"{holder} grew by {size(pile['size_bytes'])}, in {made}", _step(analysis))
     if not focus.is_memory_profile(analysis):
         return None
     arrays = analysis.recording.arrays
@@ -112,12 +120,13 @@ def _live(analysis: Analysis) -> str:
     label = max(split, key=split.__getitem__)
     lead = f"{duration(wall_us)}: {percent(split[label] / wall_us)}"
     if label == "compiling":
-        return _joined(f"{lead} {_compiling(analysis)}", _pace(analysis) or _holder(analysis))
+        rest = _step(analysis) if focus.ran(analysis) else _holder(analysis)
+        return _joined(f"{lead} {_compiling(analysis)}", rest)
     if label == "Python":
-        return _joined(f"{lead} in Python", _slow_python(analysis), _pace(analysis))
-    return _joined(
-        f"{lead} {'in ' * ('Python' in label)}{label}", _pace(analysis), _hottest(analysis)
-    )
+        return _joined(f"{lead} in Python", _slow_python(analysis), _pace(analysis, briefly=True))
+    if label == "running and Python":
+        label = "running or in Python"
+    return _joined(f"{lead} {label}", _pace(analysis), _hottest(analysis))
 
 
 def _compiling(analysis: Analysis) -> str:
@@ -127,7 +136,7 @@ def _compiling(analysis: Analysis) -> str:
     if not total_us:
         return "compiling"
     top = rows[0]
-    doing = "tracing and compiling" if 2 * top["tracing_us"] > top["time_us"] else "compiling"
+    doing = "compiling" if 2 * top["xla_us"] > top["time_us"] else "tracing, lowering and compiling"
     what = top["name"] if top["eager"] and top["count"] > 1 else code(top["name"])
     if top["count"] > 1 and not top["eager"]:
         what += f" {top['count']:,} times"
@@ -142,7 +151,13 @@ def _slow_python(analysis: Analysis) -> str | None:
     return None
 
 
-def _pace(analysis: Analysis) -> str | None:
+def _step(analysis: Analysis) -> str | None:
+    """The time of a call, where something else leads. That of a single call is beside the point."""
+    text = _pace(analysis, briefly=True)
+    return text if text and " a call" in text else None
+
+
+def _pace(analysis: Analysis, *, briefly: bool = False) -> str | None:
     """Of the program that took longest, unless eager ops did."""
     rows = [row for row in analysis.remember(rankings.programs) if row["call_us"]]
     jitted = [row for row in rows if not row["eager"]]
@@ -154,7 +169,11 @@ def _pace(analysis: Analysis) -> str | None:
         text += " a call"
     if row["ran_on"] > 1:
         text += f" on each of {row['ran_on']:,} devices"
-    if row["first_us"]:
+    if (
+        row["first_us"]
+        and not briefly
+        and row["first_us"] > _NOTABLE_FIRST * row["time_us"] / row["ran_on"]
+    ):
         text += f", after a first call of {duration(row['first_us'])}"
     return text
 

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.diff.comparison import Comparison
 from jaxinspect._analysis.diff.functions import Function
-from jaxinspect._analysis.diff.noise import Measured, within_noise
+from jaxinspect._analysis.diff.noise import Measured, only_warm_up, within_noise
 from jaxinspect._analysis.diff.tables.lines import LINE_CHANGES
 from jaxinspect._analysis.diff.tables.ops import OP_CHANGES
 from jaxinspect._analysis.diff.tables.programs import PROGRAM_CHANGES, compile_times
+from jaxinspect._analysis.diff.verdict import distance
 from jaxinspect._analysis.diff.work import OTHER_FLOPS, Match, capture_time, near, whole
 from jaxinspect._analysis.tables.row import AnyRow
 from jaxinspect._units import UNKNOWN, counted, duration, flops, percent, size
-from jaxinspect._views.summary import focus
+from jaxinspect._views.summary import focus, rankings
 from jaxinspect._views.summary.cells import code
 from jaxinspect._views.summary.digest import LINE, Column, Digest, figure, first_notes, grid, label
 
@@ -20,10 +21,10 @@ from jaxinspect._views.summary.digest import LINE, Column, Digest, figure, first
 def diff_headline(comparison: Comparison) -> str:
     if comparison.basis == "capture":
         sides = comparison.before, comparison.after
-        live = all(side.summary.shares_us for side in sides)
+        live = all(side.summary.shares_us and not side.recording.disturbed for side in sides)
         old, new = (capture_time(side, live=live) for side in sides)
         of = " without compiling" if live else " on one device"
-        return f"The same work in other calls: {_times(old, new, of)}"
+        return f"The same work in all: {_times(old, new, of)}"
     main = comparison.main
     if not main or not main.old or not main.new or (main.new.eager and not comparison.basis):
         return "No verdict: no function is in both reports, and their work differs"
@@ -34,6 +35,8 @@ def diff_headline(comparison: Comparison) -> str:
 
 def _times(old: Measured, new: Measured, of: str) -> str:
     text = f"{duration(old.time_us)} → {duration(new.time_us)}{of}"
+    if only_warm_up(old, new):
+        return f"{text}, within the noise of first calls"
     if within_noise(old, new):
         return f"{text}, within noise"
     low, high = sorted((old.time_us, new.time_us))
@@ -78,14 +81,19 @@ def diff_sentences(comparison: Comparison) -> list[str]:
         return []
     totals = [whole(side) for side in sides]
     parts = [
-        f"{totals[0].calls:,} → {counted(totals[1].calls, 'call')} took "
-        f"{' → '.join(duration(each.total_us) for each in totals)} on one device"
+        f"calls {totals[0].calls:,} → {totals[1].calls:,}",
+        f"running {' → '.join(duration(_running_us(side)) for side in sides)} on one device",
     ]
     if all(each.total_flops for each in totals):
-        parts[0] += f", for {' → '.join(flops(each.total_flops) for each in totals)}"
+        parts.append(f"work {' → '.join(flops(each.total_flops) for each in totals)}")
     if all(side.summary.shares_us for side in sides):
-        parts.append(f"The wall time was {' → '.join(map(_wall, sides))}")
-    return [f"In all, {'. '.join(parts)}."]
+        parts.append(f"wall time {' → '.join(map(_wall, sides))}")
+    return [f"The whole captures: {', '.join(parts)}."]
+
+
+def _running_us(side: Analysis) -> float:
+    rows = side.remember(rankings.programs)
+    return float(sum(row["time_us"] / row["ran_on"] for row in rows if row["ran_on"]))
 
 
 def _wall(side: Analysis) -> str:
@@ -132,7 +140,10 @@ def diff_digest(comparison: Comparison) -> Digest:
         *_both("memory", "total_bytes"),
     ]
     lines = [row for row in LINE_CHANGES.rows(comparison) if _has(row, "time_us", "peak_bytes")]
-    timed = any(_has(row, "time_us") for row in lines)
+    timed = focus.ran(comparison.before) and focus.ran(comparison.after)
+    if not timed:
+        lines = [row for row in lines if _has(row, "peak_bytes")]
+        lines.sort(key=lambda row: -distance(row["peak_bytes_before"], row["peak_bytes_after"]))
     # The ops of a program that only one report has are all added or removed.
     paired = {new.key for old, new in comparison.pairs if old and new}
     ops = [r for r in OP_CHANGES.rows(comparison) if _has(r, "time_us") and r["program"] in paired]
@@ -144,7 +155,7 @@ def diff_digest(comparison: Comparison) -> Digest:
             lines, [*(times if timed else sizes), LINE, label("source", "source")]
         ),
         "Ops, for a call": grid(
-            ops if comparison.basis == "call" else [], [*times, label("op", "op"), LINE]
+            ops if timed and comparison.basis == "call" else [], [*times, label("op", "op"), LINE]
         ),
     }
     return Digest(

@@ -112,7 +112,10 @@ def _time_tables(analysis: Analysis) -> Tables:
     columns = [figure("time", "time_us"), label("spent", "activity"), LINE, _SOURCE]
     ranked = [
         (shares.get("run", 0.0), list(_running_tables(analysis))),
-        (focus.compiling_us(analysis), [("Compiling", _compiles(analysis))]),
+        (
+            focus.compiling_us(analysis),
+            [("Compiling, with tracing and lowering", _compiles(analysis))],
+        ),
         (shares.get("python", 0.0), [("Time in Python", grid(python, columns))]),
     ]
     for _, tables in sorted(ranked, key=lambda each: -each[0]):

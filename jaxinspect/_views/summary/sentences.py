@@ -58,9 +58,14 @@ def process(analysis: Analysis) -> str | None:
 def growth(analysis: Analysis) -> list[str]:
     """Of a device and of the process, where either is worth a word."""
     found, leaks = analysis.recording.process, focus.leak(analysis, 0) is not None
-    grown = found is not None and (
-        found.end_bytes - found.start_bytes >= _GROWN_BYTES
-        or found.end_executables - found.start_executables >= _KEPT_EXECUTABLES
+    ours = analysis.recording.disturbed  # The search for NaNs compiles programs of its own.
+    grown = (
+        found is not None
+        and not ours
+        and (
+            found.end_bytes - found.start_bytes >= _GROWN_BYTES
+            or found.end_executables - found.start_executables >= _KEPT_EXECUTABLES
+        )
     )
     held = _held(analysis) if leaks and not analysis.summary.out_of_memory else None
     return list(filter(None, [held, process(analysis) if grown or leaks else None]))
@@ -94,8 +99,10 @@ def steps(analysis: Analysis) -> str | None:
     found = step_summary(STEPS.rows(analysis))
     if found is None:
         return None
+    name = STEPS.rows(analysis)[0]["name"]
+    of = f" (calls of {name})" * any(each.key == name for each in analysis.programs)
     return (
-        f"{counted(found.steps, 'step')}: median {duration(found.median_us)}, "
+        f"{counted(found.steps, 'step')}{of}: median {duration(found.median_us)}, "
         f"{duration(found.spread_us)} between the quartiles, "
         f"slowest {duration(found.slowest_us)}"
     )

@@ -1,5 +1,6 @@
 """Reports and tables as plain text."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 
@@ -12,6 +13,7 @@ from jaxinspect._views.summary.of_subject import digest_of
 
 _WIDTH = 100
 _LONGEST_CELL = 60
+_BEFORE_UNIT = re.compile(r"(?<=\d) (?=(?:[nµm]?s|(?:[KMGT]i)?B)\b)")
 
 
 def summary_text(subject: Subject) -> str:
@@ -43,14 +45,15 @@ def table_text(columns: Sequence[str], rows: Sequence[AnyRow], top: int | None =
 
 
 def _wrapped(text: str, bullet: str = "") -> str:
+    """A figure stays on one line with its unit."""
     return textwrap.fill(
-        printable(text),
+        _BEFORE_UNIT.sub("\0", printable(text)),
         _WIDTH,
         initial_indent=bullet,
         subsequent_indent=" " * len(bullet),
         break_long_words=False,
         break_on_hyphens=False,
-    )
+    ).replace("\0", " ")
 
 
 def _advice(advice: Advice) -> str:
