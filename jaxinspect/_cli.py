@@ -68,7 +68,7 @@ def _parser() -> argparse.ArgumentParser:
     _flags.add_outputs(show)
     _add_printing(show)
 
-    diff = command("diff", _diff, "compare two reports", "Times are compared per call.")
+    diff = command("diff", _diff, "compare two reports", "Only equal work is compared.")
     diff.add_argument("before", help="anything that `show` opens")
     diff.add_argument("after", help="the same, after the change")
     diff.add_argument("--html", metavar="FILE", help="write the comparison as one page")
@@ -77,7 +77,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="PERCENT",
         type=_share,
         help="exit with 1 if a program's time per call or memory grows by more, such as 10%%; "
-        "with 2 if no programs match",
+        "with 2 if there is nothing to compare",
     )
     _add_printing(diff)
 

@@ -68,6 +68,15 @@ def eventually(check, attempts=4):
     return check()
 
 
+def said(shown):
+    """The text summary on one line."""
+    return " ".join(str(shown).split())
+
+
+def headline(shown):
+    return " ".join(str(shown).partition("\n\n")[0].split())
+
+
 def findings(report, rule):
     assert not [note for note in report.notes if "Findings of" in note]
     return [row for row in report.findings if row["rule"] == rule]

@@ -59,11 +59,39 @@ def test_overview_agrees_with_the_tables(show, transformer):
     expect(hottest).to_contain_text(f"models.py:{line['line']}")
     expect(hottest).to_contain_text(duration(line["time_us"]))
     expect(viewer.label("Wall time")).to_contain_text(re.compile("tracing.*compiling.*running"))
-    expect(viewer.rows("Programs").first).to_contain_text(duration(program["time_us"] / 3))
+    steps = sorted(transformer.steps, key=lambda row: row["step"])
+    later_us = (program["time_us"] - steps[0]["time_us"]) / 2
+    per_call = f"{duration(program['time_us'] / 3)}|{duration(later_us)}"
+    expect(viewer.rows("Programs").first).to_contain_text(re.compile(per_call))
     viewer.rows("Programs").first.click()
     argument = viewer.rows("Arguments").first
     expect(argument).to_contain_text("params['params']['LayerNorm_0']['bias']")
     expect(argument).to_contain_text("donated to")
+
+
+def test_a_line_has_one_total_in_every_view(show, transformer):
+    viewer = show(transformer)
+    rank, line = next((n, row) for n, row in enumerate(transformer.lines) if row["estimated"])
+    total, place = duration(line["time_us"]), f"models.py:{line['line']}"
+    viewer.rows("Hottest lines").nth(rank).click()
+    expect(viewer.tab("Source").selected("Source lines")).to_contain_text(total)
+    expect(viewer.tab("Ops").footer).to_contain_text(f"{place}, ≈{total} on that line")
+    viewer.label("Group").select_option(label="By line")
+    expect(viewer.rows("Ops", place).first).to_contain_text(f"≈{total}")
+
+
+def test_each_eager_line_leads_to_its_op(show):
+    x = jnp.ones((200, 200))
+    with jaxinspect.capture() as report:
+        a = x @ x
+        b = jnp.tanh(a)
+        b @ b
+    viewer = show(report, "Source")
+    for text in ("x @ x", "b @ b"):
+        (line,) = (row for row in report.lines if text in (row["source"] or ""))
+        viewer.rows("Source lines", text).filter(has_text=duration(line["time_us"])).click()
+        expect(viewer.rows("Ops of the line")).to_have_count(1)
+        expect(viewer.rows("Ops of the line")).to_contain_text(duration(line["time_us"]))
 
 
 def test_time_per_call_is_that_of_one_device(show):

@@ -1,5 +1,6 @@
 """The trace's budget, and choosing the steps to record."""
 
+import re
 import threading
 import time
 import types
@@ -8,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import pytest
 from jax import lax
-from running import by_the_clock, eventually, row_of
+from running import by_the_clock, eventually, row_of, said
 
 import jaxinspect
 from jaxinspect._capture.watchers import tracer
@@ -91,6 +92,7 @@ def test_calls_that_outgrow_the_trace_are_timed_by_the_clock(side, small_budget)
         assert [(row["calls"], row["partial"]) for row in rows] == [(1, True), (1, True)]
         assert all(row["partial"] for row in report.ops)
         assert any("from the clock" in note for note in report.notes)
+        assert re.search(r"Notes .* long_200000 \(by the clock\) .* Slowest ops .* ≥", said(report))
         with by_the_clock():
             assert [row["time_us"] for row in rows] == pytest.approx(clocks, rel=0.15)
             assert report._subject.summary.shares_us["run"] > 0.85 * sum(clocks)

@@ -21,6 +21,7 @@ assert "does not fit" in before.programs[0]["verdict"] and "remat" in rules(befo
 top = max(before.lines, key=lambda row: row["peak_bytes"] or 0)
 assert "scores" in top["source"], top
 assert ": fits" in after.programs[0]["verdict"]
+assert "scores" in change.lines[0]["source"]
 """,
     "gaussian_process": """
 routines = {row["routine"] for row in report.custom_calls}
@@ -33,20 +34,25 @@ assert "merge-matmuls" not in rules(report)
     "recompile": """
 assert "batch['x']: f32[32,128] → f32[17,128]" in before.compiles[1]["reason"]
 assert rules(before) == {"recompile"} and len(after.compiles) == 0
-assert np.allclose(total, same_total)
+assert "compiling score 4 times, called at Cell 2:2" in said(before)
+assert said(change).startswith("score: 4 compilations") and "slower" not in said(change)[:150]
 """,
     "nan": """
 assert before.findings[0]["rule"] == "nan" and "`where`" in before.findings[0]["message"]
+assert said(after).startswith("No operation made a NaN")
 assert "nan" not in rules(after) and jnp.isfinite(weights).all()
 """,
     "slow_step": """
 assert before.findings[0]["rule"] == "vmap-cond" and "vmap-cond" not in rules(after)
 assert change.programs[0]["flops_after"] * 10 < change.programs[0]["flops_before"]
+(refine,) = (row for row in change.lines if "x @ x.T" in (row["source"] or ""))
+assert refine["status"] == change.programs[0]["status"] == "faster"
 assert jnp.allclose(slow, fast, atol=1e-5)
 """,
 }
 ALWAYS = """
 def rules(report): return {row["rule"] for row in report.findings}
+def said(shown): return " ".join(str(shown).split())
 reports = [v for v in list(globals().values()) if type(v).__name__ == "Report"]
 assert reports and not [note for each in reports for note in each.notes if "missing" in note]
 """

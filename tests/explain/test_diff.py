@@ -150,4 +150,5 @@ def test_the_gate(before, tmp_path, capsys):
     assert "time per call grew" in capsys.readouterr().err
     assert status(measure(path, BEFORE, seconds=0, size=64), "--fail-over", "10%") == 1
     assert "memory grew" in capsys.readouterr().err
-    assert status(measure(path, BEFORE, name="other"), "--fail-over", "10%") == 2
+    other = measure(path, "def step(x): return x @ x", name="other", size=8)
+    assert status(other, "--fail-over", "10%") == 2

@@ -52,6 +52,26 @@ def test_the_command_gives_the_figures_of_the_h100_run():
     assert any("trials ran for 401 ms" in note for note in tables["notes"])
 
 
+def test_the_summary_has_the_steady_step_on_one_device(maxtext):
+    text = " ".join(str(maxtext).split())
+    assert text.startswith(
+        "train_step takes 125 ms a call on each of 4 devices, after a first call of 2.48 s; "
+    )
+    assert (
+        "host is the bottleneck" not in text
+        and "all-reduce-start.4" in text.split("Collectives")[1]
+    )
+    (step,) = named(jaxinspect.diff(maxtext, maxtext).programs, "name", "train_step")
+    assert (step["time_us_after"], step["status"]) == (pytest.approx(125e3, rel=0.01), "same")
+
+
+def test_a_diff_of_four_tpus_has_the_time_on_one():
+    report = jaxinspect.load(FOLDER.parent / "traces" / "tpu-v6e-4chip-offload.xplane.pb")
+    change = jaxinspect.diff(report, report)
+    assert "f takes 784 ms a call" in str(report) and "784 ms → 784 ms a call" in str(change)
+    assert change._subject.regressions(0) == []
+
+
 def test_autotuning_is_on_the_timeline(maxtext):
     trials = maxtext._subject.timing.trials
     assert (len(trials), trials.device_us) == (23, pytest.approx(401_282, abs=1))
@@ -86,6 +106,7 @@ def test_the_tpu_trace_without_hlo():
     assert total(named(report.collectives, "kind", "all-to-all"), 2) == (256, 1343.4)
     kernel = named(report.custom_calls, "routine", "RPA-bq_32-bkvp_32-p_128-")
     assert total(kernel, 2) == (128, 41_693.2)
+    assert "(RPA-bq_32-bkvp_32-p_128- ×64), 32% of op time" in " ".join(str(report).split())
     (line,) = named(report.lines, "line", 57)
     assert line["file"].endswith("tpu_inference/layers/vllm/linear.py")
     assert line["time_us"] == pytest.approx(26_196.7, abs=0.1)

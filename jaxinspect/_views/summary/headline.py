@@ -114,14 +114,16 @@ def _live(analysis: Analysis) -> str:
     wall_us = analysis.summary.wall_us or 0.0
     if not analysis.programs and not analysis.recording.compilations:
         return _joined(f"{duration(wall_us)}, with no JAX program", _slow_python(analysis))
-    split = dict(focus.wall_split(analysis))
-    for stage in ("tracing", "lowering"):
-        split["compiling"] = split.get("compiling", 0.0) + split.pop(stage, 0.0)
+    split, compiling_us = dict(focus.wall_split(analysis)), focus.compiling_us(analysis)
     label = max(split, key=split.__getitem__)
     lead = f"{duration(wall_us)}: {percent(split[label] / wall_us)}"
-    if label == "compiling":
+    if compiling_us >= split[label]:
+        doing = f"{lead} compiling"
+        if label != "compiling":
+            share = percent(compiling_us / wall_us)
+            doing = f"{duration(wall_us)}: {share} tracing, lowering and compiling"
         rest = _step(analysis) if focus.ran(analysis) else _holder(analysis)
-        return _joined(f"{lead} {_compiling(analysis)}", rest)
+        return _joined(doing + _compiled(analysis), rest)
     if label == "Python":
         return _joined(f"{lead} in Python", _slow_python(analysis), _pace(analysis, briefly=True))
     if label == "running and Python":
@@ -129,20 +131,19 @@ def _live(analysis: Analysis) -> str:
     return _joined(f"{lead} {label}", _pace(analysis), _hottest(analysis))
 
 
-def _compiling(analysis: Analysis) -> str:
-    """The wall time's own line tells its three stages apart."""
+def _compiled(analysis: Analysis) -> str:
+    """What was compiled, and from which line."""
     rows = analysis.remember(rankings.compiles)
     total_us = sum(row["time_us"] for row in rows)
     if not total_us:
-        return "compiling"
+        return ""
     top = rows[0]
-    doing = "compiling" if 2 * top["xla_us"] > top["time_us"] else "tracing, lowering and compiling"
     what = top["name"] if top["eager"] and top["count"] > 1 else code(top["name"])
     if top["count"] > 1 and not top["eager"]:
         what += f" {top['count']:,} times"
     share = top["time_us"] / total_us
     which = " " if share > 0.95 else ", mostly " if share > 0.5 else ", most of all "
-    return f"{doing}{which}{what}{_at(top, ', called at')}"
+    return f"{which}{what}{_at(top, ', called at')}"
 
 
 def _slow_python(analysis: Analysis) -> str | None:

@@ -181,7 +181,6 @@ def compiles(analysis: Analysis) -> list[Row]:
                 "eager": caller["eager"],
                 "count": len(same),
                 "time_us": time_us(same),
-                "xla_us": sum(row["compile_us"] or 0 for row in same),
                 "reason": reasons[0] + ", …" * (len(set(reasons)) > 1) if reasons else None,
                 "file": caller["file"],
                 "line": caller["line"],

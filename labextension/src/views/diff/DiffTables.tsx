@@ -250,7 +250,9 @@ function Programs({ all }: { all: Row[] }) {
   };
   if (!shown) return <Empty cause="Neither report holds a program." />;
   const columns = [
-    ...timeColumns(rows),
+    // Where calls are not equal work, what one gained or lost says nothing.
+    ...timeColumns(rows).slice(basis === "call" ? 0 : 1),
+    column.text<Row>("Calls", both("calls"), { width: 84, numeric: true }),
     column.text<Row>("Program", (row) => both("program")(row) + (row.eager ? " (eager)" : "")),
     change("Memory", "total_bytes", size, rows),
     change("Compile", "compile_us", duration, rows, { from: 760 }),

@@ -17,7 +17,7 @@ const MODE = new Setting<Mode | undefined>(undefined);
 
 export function MemoryView() {
   const store = useStore();
-  const { verdicts, devices, counts } = useReport();
+  const { verdicts, devices, counts, findings } = useReport();
   const choice = useProgram(({ parts }) => parts.includes("memory"));
   const { program } = choice;
   const modes: Option<Mode>[] = program
@@ -28,7 +28,8 @@ export function MemoryView() {
     : [];
   if (counts.arrays || devices.some((device) => device.peak_bytes != null))
     modes.push(["cell", "Whole run"]);
-  const mode = store.setting(MODE, { initial: modes[0]?.[0] });
+  const leaks = findings.some((finding) => finding.rule === "leak");
+  const mode = store.setting(MODE, { initial: modes.at(leaks ? -1 : 0)?.[0] });
   if (!mode.value) {
     return (
       <Empty
