@@ -18,6 +18,9 @@ class ReportTables(Shown[Analysis]):
     devices = TableOf("One row for each device.")
     hosts = TableOf("One row for each host, if there are several.")
     collectives = TableOf("One row for each collective op.")
+    shardings = TableOf(
+        "One row for each argument, result and large intermediate of a program on several devices."
+    )
     steps = TableOf("One row for each step, on each host.")
     kernels = TableOf("One row for each GPU kernel, per op and device.")
     custom_calls = TableOf(

@@ -21,7 +21,7 @@ _TRANSCENDENTAL = frozenset(
     """acos acosh asin asinh atan2 atanh cbrt cosh cosine erf exponential exponential-minus-one log
     log-plus-one logistic power rsqrt sine sinh sqrt tan tanh""".split()  # noqa: SIM905
 )
-_ELEMENTWISE = _TRANSCENDENTAL | frozenset(
+ELEMENTWISE = _TRANSCENDENTAL | frozenset(
     """abs add and ceil clamp compare complex convert count-leading-zeros divide floor imag
     is-finite maximum minimum multiply negate not or popcnt real reduce-precision remainder
     round-nearest-afz round-nearest-even select shift-left shift-right-arithmetic
@@ -91,7 +91,7 @@ class Costs:
     def flops(self, instruction: Instruction) -> int | None:
         """A loop's count is that of all its trips, and a conditional's its costliest branch."""
         opcode, operands = instruction.opcode, instruction.operands
-        if opcode in _ELEMENTWISE:
+        if opcode in ELEMENTWISE:
             return instruction.shape.count
         if opcode in PLUMBING:
             return 0

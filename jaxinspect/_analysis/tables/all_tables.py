@@ -17,6 +17,7 @@ from jaxinspect._analysis.tables import (
     passes,
     programs,
     roofline,
+    shardings,
     steps,
 )
 from jaxinspect._analysis.tables.declaration import by_name
@@ -31,6 +32,7 @@ TABLES = by_name(
     devices.DEVICES,
     hosts.HOSTS,
     collectives.COLLECTIVES,
+    shardings.SHARDINGS,
     steps.STEPS,
     kernels.KERNELS,
     custom_calls.CUSTOM_CALLS,

@@ -7,6 +7,8 @@ import numpy as np
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.hlo.opcodes import collective, payload_bytes, wrapped
 from jaxinspect._analysis.program_keys import Program
+from jaxinspect._analysis.sharding.boundary import boundary_of
+from jaxinspect._analysis.sharding.moves import moves_of
 from jaxinspect._analysis.tables.declaration import DeclaredTable, NotInViewer
 from jaxinspect._analysis.tables.row import by_time
 from jaxinspect._analysis.timing.arrays import (
@@ -52,6 +54,29 @@ class CollectiveRow(TypedDict):
     """`size_bytes` over the time of one call, waiting included."""
     file: str | None
     line: int | None
+    axes: str | None
+    """The axes of the mesh along which its devices lie, such as `data` or `data, model`."""
+    array: str | None
+    """[What it moves](shardings.md#collectives): an argument's path, `gradient of` one, or an
+    intermediate's shape. Several are joined by `, `."""
+
+
+class _Subject(TypedDict):
+    axes: str | None
+    array: str | None
+
+
+def _subject(program: Program | None, op: str) -> _Subject:
+    moves = program.static.remember(moves_of).get(op) if program else None
+    boundary = program.static.remember(boundary_of) if program else None
+    if not moves or not boundary:
+        return {"axes": None, "array": None}
+    axes = sorted(moves[0].axes or (), reverse=True)
+    largest_first = sorted(moves, key=lambda move: -move.size_bytes)
+    return {
+        "axes": ", ".join(boundary.mesh.names(tuple(axes))) or None,
+        "array": ", ".join(dict.fromkeys(n for move in largest_first for n in move.arrays)),
+    }
 
 
 def _rows(context: Context) -> list[CollectiveRow]:
@@ -82,6 +107,7 @@ def _planned_rows(context: Context, program: Program) -> list[CollectiveRow]:
             "wait_us": None,
             "bytes_per_s": None,
             **context.place(static.location(op)),
+            **_subject(program, op.name),
         }
         for op in static.ops
         if (kind := collective(op)) and op not in inside_starts and _start_name(op) == op.name
@@ -133,6 +159,7 @@ def _measured_rows(context: Context) -> list[CollectiveRow]:
                 "wait_us": int(waiting[code]) / PS_PER_US if code in waited else None,
                 "bytes_per_s": moved / time * 1e12 if moved and time else None,
                 **context.place(frame),
+                **_subject(program, name),
             }
         )
     return rows

@@ -143,6 +143,13 @@ export interface CollectiveRow {
   bytes_per_s: number | null;
   file: string | null;
   line: number | null;
+  /** The axes of the mesh along which its devices lie, such as `data` or `data, model`. */
+  axes?: string | null;
+  /**
+   * What it moves: an argument's path, `gradient of` one, or an intermediate's shape. Several
+   * are joined by `, `.
+   */
+  array?: string | null;
 }
 
 /** One row for each step, on each host. */
