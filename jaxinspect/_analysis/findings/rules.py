@@ -14,7 +14,9 @@ from jaxinspect._analysis.findings import (
     promotion,
     python_overhead,
     remat,
+    replicated,
     resharding,
+    unpartitioned,
 )
 from jaxinspect._analysis.findings.finding import Finding
 
@@ -31,6 +33,8 @@ RULES: dict[str, Callable[[Context], Iterable[Finding]]] = {
     "copy-in-loop": loops.copy_in_loop,
     "dtype-promotion": promotion.dtype_promotion,
     "remat": remat.remat,
+    "replicated": replicated.replicated,
+    "unpartitioned": unpartitioned.unpartitioned,
     "resharding": resharding.resharding,
     "vmap-cond": branches.vmap_cond,
     "eager-ops": python_overhead.eager_ops,

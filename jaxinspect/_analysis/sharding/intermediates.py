@@ -8,7 +8,7 @@ from operator import mul
 
 from jaxinspect._analysis.custom_calls.call import Call
 from jaxinspect._analysis.hlo.attribution import Line
-from jaxinspect._analysis.hlo.opcodes import CONTAINERS
+from jaxinspect._analysis.hlo.opcodes import CONTAINERS, collective
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.sharding.boundary import Laid, boundary_of
 from jaxinspect._analysis.sharding.spread import Spread, spreads_of
@@ -45,8 +45,10 @@ def large_intermediates(static: Static) -> list[tuple[Laid, int]]:
 def _made_by(op: Instruction, facts: list[Spread]) -> Iterator[tuple[Shape, Spread]]:
     if op.opcode in (*CONTAINERS, "opt-barrier") or op.opcode.endswith(("-start", "-update")):
         return
+    if collective(op) == "all-to-all":  # Its shape is XLA's own, with a dimension for the devices.
+        return
     shapes = [shape for _, shape in op.shape.leaves()]
-    if op.opcode == "custom-call" and Call(op, None).scratch_bytes is not None:
+    if op.opcode in ("custom-call", "fusion") and Call(op, None).scratch_bytes is not None:
         shapes.pop()
     yield from zip(shapes, facts, strict=False)
 

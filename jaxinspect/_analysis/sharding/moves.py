@@ -51,7 +51,7 @@ def operand_of(static: Static, use: Use | Piece) -> Laid:
 
 
 def moves_of(static: Static) -> dict[str, list[Move]]:
-    """By the name of the op that starts the collective."""
+    """By the name of the op that starts the collective, in the order of the schedule."""
     boundary = static.remember(boundary_of)
     ops = [op for op in static.ops if collective(op) and not op.opcode.endswith(("done", "update"))]
     if not boundary or not ops or not (sources := static.remember(sources_of)):
@@ -109,14 +109,23 @@ def _is_gradient(static: Static, source: Source) -> bool:
     return not source.arguments and any("transpose(" in static.op_name(e) for e in source.makers)
 
 
+def inserted_before(static: Static) -> dict[Use, list[Move]]:
+    """For each operand that XLA had to move first, the collectives that it inserted, in order."""
+    found = defaultdict(list)
+    for move in (each for moves in static.remember(moves_of).values() for each in moves):
+        sources = static.remember(sources_of)
+        for use in sources.uses.get(move.piece, ()) if sources and not move.is_written else ():
+            found[use].append(move)
+    return dict(found)
+
+
 def gathered_weights(static: Static) -> set[int]:
     """The arguments that are gathered for a product, as in fully sharded data parallelism."""
-    sources = static.remember(sources_of)
     return {
         number
-        for moves in static.remember(moves_of).values()
+        for use, moves in static.remember(inserted_before).items()
+        if is_product(use.op)
         for move in moves
-        if sources and move.kind == "all-gather" and not move.source.makers
-        if any(is_product(use.op) for use in sources.uses.get(move.piece, ()))
+        if move.kind == "all-gather" and not move.source.makers
         for number in move.source.arguments
     }

@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.hlo.opcodes import collective, payload_bytes, wrapped
+from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.sharding.boundary import boundary_of
 from jaxinspect._analysis.sharding.moves import moves_of
@@ -67,16 +68,21 @@ class _Subject(TypedDict):
 
 
 def _subject(program: Program | None, op: str) -> _Subject:
-    moves = program.static.remember(moves_of).get(op) if program else None
-    boundary = program.static.remember(boundary_of) if program else None
-    if not moves or not boundary:
-        return {"axes": None, "array": None}
-    axes = sorted(moves[0].axes or (), reverse=True)
-    largest_first = sorted(moves, key=lambda move: -move.size_bytes)
-    return {
-        "axes": ", ".join(boundary.mesh.names(tuple(axes))) or None,
-        "array": ", ".join(dict.fromkeys(n for move in largest_first for n in move.arrays)),
-    }
+    known = program.static.remember(_subjects) if program else {}
+    return known.get(op, {"axes": None, "array": None})
+
+
+def _subjects(static: Static) -> dict[str, _Subject]:
+    """A trace names either a `-start` or the op inside it."""
+    boundary, found = static.remember(boundary_of), {}
+    for name, moves in static.remember(moves_of).items():
+        axes = tuple(sorted(moves[0].axes or (), reverse=True))
+        largest_first = sorted(moves, key=lambda move: -move.size_bytes)
+        found[name] = found[moves[0].piece.op.name] = _Subject(
+            axes=", ".join(boundary.mesh.names(axes)) if boundary and axes else None,
+            array=", ".join(dict.fromkeys(n for move in largest_first for n in move.arrays)),
+        )
+    return found
 
 
 def _rows(context: Context) -> list[CollectiveRow]:

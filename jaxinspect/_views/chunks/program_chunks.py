@@ -8,7 +8,8 @@ from jaxinspect._analysis.analysis import Analysis
 from jaxinspect._analysis.context import Label
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
-from jaxinspect._views.chunks import compile_data, graph_data, listings, lowering_data, memory_data
+from jaxinspect._analysis.sharding.boundary import boundary_of
+from jaxinspect._views.chunks import compile_data, graph_data, listings, lowering_data, memory_data, sharding_data
 from jaxinspect._views.chunks.chunk import Chunk, Priority
 from jaxinspect._views.chunks.cutting import Cut, most
 from jaxinspect._views.chunks.encoding import Template, Value, encode
@@ -67,6 +68,13 @@ PARTS = (
         Priority.MEMORY,
         Cut("largest", {"buffers": "buffers"}),
         present=lambda program: program.static.memory is not None,
+    ),
+    Part(
+        "shardings",
+        _once(sharding_data.shardings),
+        Priority.MEMORY,
+        Cut("largest", {"rows": "arrays"}, most("size_bytes")),
+        present=lambda program: not program.code.eager and program.static.remember(boundary_of),
     ),
     Part(
         "graph",

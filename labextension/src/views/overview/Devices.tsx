@@ -2,12 +2,13 @@
 import { max, sum } from "../../core/lists";
 import { useStore } from "../../core/store";
 import { palette } from "../../core/theme";
-import { bandwidth, count, duration, size } from "../../core/units";
+import { count, duration } from "../../core/units";
 import { type PeaksChunk, useReport } from "../../data/report";
-import { type CollectiveRow, type DeviceRow, type HostRow, optionalTable } from "../../data/tables";
+import { type DeviceRow, type HostRow, optionalTable } from "../../data/tables";
 import * as column from "../../ui/columns";
 import { Legend, Section, Split } from "../../ui/Layout";
 import { type Column, Table } from "../../ui/Table";
+import { CollectivesTable } from "../shardings/CollectivesTable";
 
 const ACTIVITIES = [
   ["Compute", "compute_us", 0],
@@ -73,33 +74,10 @@ export function Hosts() {
 }
 
 export function Collectives() {
-  const store = useStore();
-  const rows = optionalTable(store, "collectives");
-  const columns = [
-    column.cost<CollectiveRow>("Time", duration, (row) => row.time_us, rows, { hint: "In total" }),
-    column.figure<CollectiveRow>("Calls", count, (row) => row.calls, { width: 54 }),
-    column.text<CollectiveRow>("Op", (row) => row.op),
-    column.text<CollectiveRow>("Kind", (row) => row.kind, { dim: true }),
-    column.figure<CollectiveRow>("Exposed", duration, (row) => row.exposed_us, {
-      hint: "With no compute beside it",
-    }),
-    column.figure<CollectiveRow>("Size", size, (row) => row.size_bytes, { hint: "Per call" }),
-    column.figure<CollectiveRow>("Bandwidth", bandwidth, (row) => row.bytes_per_s),
-    column.figure<CollectiveRow>("Waiting", duration, (row) => row.wait_us, {
-      hint: "For other devices to arrive",
-      from: 860,
-    }),
-    column.where<CollectiveRow>({ from: 860 }),
-  ];
+  const rows = optionalTable(useStore(), "collectives");
   return (
     <Section title="Collectives">
-      <Table
-        label="Collectives"
-        rows={rows}
-        columns={columns}
-        top={4}
-        {...column.linked<CollectiveRow>(store)}
-      />
+      <CollectivesTable rows={rows} top={4} />
     </Section>
   );
 }
