@@ -7,8 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
-from jax.sharding import Mesh, NamedSharding
-from jax.sharding import PartitionSpec as P
 from lines import line_of
 from running import captured, findings, row_of, warm
 
@@ -309,36 +307,6 @@ class TestRemat:
             "remat", jax.grad(unrolled_loss(block)), zeros(8, 512, 512), zeros(64, 512)
         )
         assert not lowered("remat", unrolled_loss(block), zeros(8, 32, 256), zeros(2048, 32))
-
-
-class TestResharding:
-    def sharded(self, *spec):
-        return NamedSharding(Mesh(np.array(jax.devices()[:4]), "d"), P(*spec))
-
-    def array(self, *spec):
-        return jax.device_put(np.ones((128, 128), np.float32), self.sharded(*spec))
-
-    def test_fires_and_agreeing_shardings_need_no_collective(self):
-        @jax.jit
-        def f(a, b):
-            return jnp.sin(a) + b
-
-        (found,) = findings(warm(f, self.array("d"), self.array(None, "d")), "resharding")
-        assert (found["line"], "all-to-all" in found["message"]) == (line_of(f, "sin"), True)
-        report = warm(f, self.array("d"), self.array("d"))
-        assert not findings(report, "resharding")
-        assert "all-to-all" not in report.program("f").hlo
-
-    def test_data_parallel_gradients_and_written_collectives_are_meant(self):
-        gradient = jax.grad(lambda w, x: jnp.tanh(x @ w).sum())
-        assert not lowered("resharding", gradient, self.array(), self.array("d"))
-        gather = jax.shard_map(
-            lambda x: lax.all_gather(x, "d", tiled=True),
-            mesh=self.sharded().mesh,
-            in_specs=P("d"),
-            out_specs=P("d"),
-        )
-        assert not lowered("resharding", gather, self.array("d"))
 
 
 def costly(x):

@@ -106,3 +106,16 @@ def test_the_layers_of_the_h100_run(maxtext):
     ratios = [rows[name]["flops"] / rows[name]["parameter_bytes"] for name in names]
     assert ratios == pytest.approx([6 * 4096] * 3, rel=0.01)
     assert rows["token_embedder"]["backward_us"] == pytest.approx(1_051_431, rel=0.01)  # A scatter.
+
+
+def test_the_collectives_of_fsdp_name_their_weights_and_are_no_finding(maxtext):
+    assert not {"resharding", "replicated", "unpartitioned"} & {r["rule"] for r in maxtext.findings}
+    rows = named(maxtext.shardings, "program", "train_step")
+    (embedding,) = named(rows, "path", "param.7.0")
+    assert (embedding["shape"], embedding["shard_shape"]) == ("f32[32000,2560]", "f32[32000,640]")
+    logits = named(rows, "shape", "bf16[8,2048,32000]")
+    assert {(row["shard_shape"], row["copies"]) for row in logits} == {("bf16[2,2048,32000]", 1)}
+    collectives = named(maxtext.collectives, "program", "train_step")
+    assert {row["axes"] for row in collectives} == {"axis0"}
+    for kind, start in (("all-gather", "param."), ("reduce-scatter", "gradient of param.")):
+        assert all(row["array"].startswith(start) for row in named(collectives, "kind", kind))

@@ -30,11 +30,9 @@ def placing_code(program: Program, boundary: Boundary, new: Mapping[int, Shardin
     """
     arrays = [boundary.arguments[number] for number in new]
     names = list(dict.fromkeys(map(argument_name, arrays)))
-    specs = {dims_of(boundary.arguments[n]): f"jax.{each.spec()}" for n, each in new.items()}
-    named = program.code.arguments and all(name.isidentifier() for name in names)
-    if not named or "closure" in names or any(" of " in spec for spec in specs.values()):
-        return None
-    if (mesh := _mesh(program, boundary, arrays)) is None:
+    specs = {dims_of(boundary.arguments[n]): spec_code(each) for n, each in new.items()}
+    named = program.code.arguments and "closure" not in names and all(map(str.isidentifier, names))
+    if not named or not all(specs.values()) or (mesh := _mesh(program, boundary, arrays)) is None:
         return None
     # What was only compiled may have been given shapes in the place of arrays.
     put = "jax.device_put(x, sharding)"
@@ -53,36 +51,54 @@ def placing_code(program: Program, boundary: Boundary, new: Mapping[int, Shardin
         if mesh or any(map(_is_whole, others)) or not all(map(_is_whole, arrays)):
             return None
         test += " or not x.sharding.is_fully_replicated"
-    trees = ", ".join(names)
-    return "\n".join(
-        [
-            *filter(None, [mesh]),
-            "specs = {" + ", ".join(f"{dims}: {spec}" for dims, spec in specs.items()) + "}",
-            "def place(x):",
-            f"    if {test}:",
-            "        return x",
-            f"    sharding = jax.NamedSharding({'mesh' if mesh else 'x.sharding.mesh'}, specs[x.shape])",
-            f"    return {put}",
-            f"{trees} = jax.tree.map(place, {f'({trees})' if names[1:] else trees})",
-        ]
-    )
+    of_x = "mesh" if mesh else "x.sharding.mesh"
+    lines = [
+        *mesh,
+        "specs = {",
+        *(f"    {dims}: {spec}," for dims, spec in specs.items()),
+        "}",
+        "def place(x):",
+        f"    if {test}:",
+        "        return x",
+        f"    sharding = jax.NamedSharding({of_x}, specs[x.shape])",
+        f"    return {put}",
+        *dict.fromkeys(_placed(program, each) for each in arrays),
+    ]
+    return "\n".join(lines)
+
+
+def spec_code(sharding: Sharding) -> str | None:
+    """None if it uses a part of an axis, which JAX cannot say."""
+    names = {name for axes in sharding.dims for name in sharding.mesh.names(axes)}
+    return f"jax.{sharding.spec()}" if names <= dict(sharding.mesh.sizes).keys() else None
+
+
+def _placed(program: Program, array: Laid) -> str:
+    """An NNX object is changed in place, since others may refer to it."""
+    name = argument_name(array)
+    if program.code.dialect.jit == "nnx.jit" and (array.path or "").startswith(f"{name}."):
+        return f"nnx.update({name}, jax.tree.map(place, nnx.state({name})))"
+    return f"{name} = jax.tree.map(place, {name})"
 
 
 def _is_whole(array: Laid) -> bool:
     return array.sharding is not None and not array.sharding.axes
 
 
-def _mesh(program: Program, boundary: Boundary, arrays: list[Laid]) -> str | None:
-    """A line that defines `mesh`, if one of the arrays was never put on it, and so cannot tell."""
+def _mesh(program: Program, boundary: Boundary, arrays: list[Laid]) -> list[str] | None:
+    """Lines that define `mesh`, if one of the arrays was never put on it, and so cannot tell."""
     module = program.static.unoptimized
     given = module.entry.parameters if module else []
     if len(given) != len(boundary.arguments):
         return None
-    placed = [a for a, op in zip(boundary.arguments, given, strict=True) if "sharding" in op.attributes]
-    if all(each in placed for each in arrays):
-        return ""
+    pairs = zip(boundary.arguments, given, strict=True)
+    placed = [array for array, op in pairs if "sharding" in op.attributes]
+    if set(arrays) <= set(placed):
+        return []
     name = next((name for name in map(argument_name, placed) if name.isidentifier()), None)
-    return name and (
-        f'shardings = [getattr(x, "sharding", None) for x in jax.tree.leaves({name})]\n'
-        "mesh = next(each.mesh for each in shardings if isinstance(each, jax.NamedSharding))"
-    )
+    if name is None:
+        return None
+    return [
+        f'shardings = [getattr(x, "sharding", None) for x in jax.tree.leaves({name})]',
+        "mesh = next(each.mesh for each in shardings if isinstance(each, jax.NamedSharding))",
+    ]

@@ -41,7 +41,9 @@ def replicated(context: Context) -> Iterator[Finding]:
         splits = program.static.remember(_beside_fellows)
         if crowded := not splits and _does_not_fit(context, program):
             batch = [each for each in boundary.arguments if each.sharding and each.sharding.axes]
-            splits = {n: s for n in whole if (s := _split(boundary.arguments[n], batch, alike=False))}
+            splits = {
+                n: s for n in whole if (s := _split(boundary.arguments[n], batch, alike=False))
+            }
         held = sum(boundary.arguments[number].shard.size_bytes for number in splits)
         if held > _LEAST_SHARE * sum(each.shard.size_bytes for each in boundary.arguments):
             yield _finding(context, program, boundary, splits, crowded=crowded)
@@ -159,7 +161,15 @@ def _finding(
         reason = f"`{first.fellow.path}` is split, but each"
     code = placing_code(program, boundary, {n: each.sharding for n, each in splits.items()})
     advice = f"Split {them}{'' if crowded else ' too'}, {'the first ' * several}as `{spec}`."
-    if readers:
+    if (
+        max((sizes[n] for n in splits if sources and sources.read_by.get(n)), default=0)
+        > held - left
+    ):
+        advice += (
+            " That frees the memory between calls. The peak of a call may not fall, and can rise by"
+            " a shard, since XLA will gather the weight to use it."
+        )
+    elif readers:
         advice += " XLA will gather a weight when it needs it, so the peak may fall by less."
     all_bytes = sum(each.shard.size_bytes for each in boundary.arguments)
     gain = held - left if _is_off_the_peak(program.static, set(splits)) else None
@@ -190,7 +200,9 @@ def _is_off_the_peak(static: Static, numbers: set[int]) -> bool:
     if not numbers <= {alias.parameter for alias in static.module.aliases}:
         return False
     updates = (result.origins for result in sources.results if numbers & result.origins)
-    inputs: set[Origin] = {each for origins in updates for each in origins if not isinstance(each, int)}
+    inputs: set[Origin] = {
+        each for origins in updates for each in origins if not isinstance(each, int)
+    }
     inputs |= numbers
     scratch = (each for each in memory.buffers if each.at_peak and each.kind == "temp")
     return not any(

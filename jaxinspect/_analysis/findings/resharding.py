@@ -24,6 +24,11 @@ from jaxinspect._model.sharding import Sharding
 from jaxinspect._units import counted, size
 
 LEAST_BYTES = 4 << 10
+_EXPLAINED = frozenset(
+    """sharding_constraint reshard slice concatenate pad rev dynamic_slice dynamic_update_slice
+    reshape dot_general conv_general_dilated gather scatter-add fft""".split()  # noqa: SIM905
+)
+"""XLA labels a collective with the primitive that needs it. These need theirs whatever it meets."""
 
 
 class _Mismatch(NamedTuple):
@@ -48,10 +53,10 @@ def _mismatches(static: Static) -> list[_Mismatch]:
         always_moved = argument is not None and not sources.uses.get(argument)
         needed = _needed(static, boundary, use, argument or 0) if always_moved else None
         if use.op.opcode in ELEMENTWISE:
-            wrong = needed or _disagree(boundary, sources, use, source)
+            wrong = bool(needed) or _disagree(boundary, sources, use, source)
         else:
-            wrong = needed and all(move.kind == "all-to-all" for move in moves)
-            wrong = wrong and not is_product(use.op)
+            exchanged = all(move.kind == "all-to-all" for move in moves)
+            wrong = bool(needed) and exchanged and not is_product(use.op)
         if wrong:
             found.append(_Mismatch(use, moves, argument, needed))
     return found
@@ -75,13 +80,6 @@ def _is_split_anew(static: Static, use: Use, moves: list[Move]) -> bool:
     )
 
 
-_EXPLAINED = frozenset(
-    """sharding_constraint reshard slice concatenate pad rev dynamic_slice dynamic_update_slice
-    reshape dot_general conv_general_dilated gather scatter-add fft""".split()  # noqa: SIM905
-)
-"""XLA labels a collective with the primitive that needs it. These need theirs whatever it meets."""
-
-
 def _only_argument(source: Source) -> int | None:
     return source.arguments[0] if len(source.arguments) == 1 and not source.makers else None
 
@@ -95,9 +93,7 @@ def _needed(static: Static, boundary: Boundary, use: Use, number: int) -> Shardi
 
 def _disagree(boundary: Boundary, sources: Sources, use: Use, moved: Source) -> bool:
     """Whether the operands come from arguments in different shardings, not from one transposed."""
-    others = [
-        sources.facts(each)[0] for n, each in enumerate(use.op.operands) if n != use.operand
-    ]
+    others = [sources.facts(each)[0] for n, each in enumerate(use.op.operands) if n != use.operand]
     if moved.makers and not moved.changed:  # XLA chose how to split the op that made it.
         return False
     own, theirs = (
@@ -113,7 +109,9 @@ def time_of_moves(
     """With their `-done`s, where a device waits."""
     starts = {op for move in moves for op in (move.op, wrapped(move.op))}
     ends = (op for op in program.static.ops if collective(op) and op.opcode.endswith("-done"))
-    return time_of(context, program, [*starts, *(e for e in ends if e.operands[0] in starts), *more])
+    return time_of(
+        context, program, [*starts, *(e for e in ends if e.operands[0] in starts), *more]
+    )
 
 
 def resharding(context: Context) -> Iterator[Finding]:

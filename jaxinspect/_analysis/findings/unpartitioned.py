@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from jaxinspect._analysis.context import Context
 from jaxinspect._analysis.findings.finding import Finding, compiled_programs, listed
+from jaxinspect._analysis.findings.placing import spec_code
 from jaxinspect._analysis.findings.resharding import LEAST_BYTES, time_of_moves
 from jaxinspect._analysis.hlo.attribution import Line
 from jaxinspect._analysis.hlo.op_descriptions import kind
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
+from jaxinspect._analysis.sharding.intermediates import written_shapes
 from jaxinspect._analysis.sharding.kinds import is_product
 from jaxinspect._analysis.sharding.moves import Move, inserted_before, operand_of
 from jaxinspect._analysis.sharding.sources import Use, sources_of
@@ -72,11 +74,19 @@ def _finding(context: Context, program: Program, whole: _Whole) -> Finding:
     op, primitive = use.op, _primitive(static, use.op)
     line, before = context.location(program, op), operand_of(static, gathers[0].piece)
     along, gathered = _dims_worked_along(op, primitive), op.operands[use.operand].shape
-    same_order = before.whole == operand_of(static, use).whole
-    sharding, code = before.sharding if same_order else None, None
-    if sharding and along and any(sharding.dims[-along:]):
+    # XLA may have reordered the dimensions, before the gather or after it.
+    dims = before.whole.dims if before.whole else ()
+    sharding = before.sharding if along and dims[-along:] == gathered.dims[-along:] else None
+    as_written = dims in written_shapes(static, op, gathered.count).taken
+    code = None
+    if sharding and any(sharding.dims[-along:]):
         fix = "It works along a dimension that is split. Split the array along another one."
-    elif sharding and line and (code := _rewritten(context, line, op, primitive, sharding)):
+    elif (
+        sharding
+        and line
+        and as_written
+        and (code := _rewritten(context, line, op, primitive, sharding))
+    ):
         fix = "Give each device its own shard with `jax.shard_map`. Replace the line with:"
     else:
         fix = (
@@ -113,8 +123,8 @@ def _rewritten(
     context: Context, line: Line, op: Instruction, primitive: str, sharding: Sharding
 ) -> str | None:
     """The user's line with its one call of the op inside `shard_map`."""
-    text, spec = context.source_line(*line) or "", f"jax.{sharding.spec()}"
-    if primitive not in _CALLS or "vmap(" in op.op_name or " of " in spec:
+    text, spec = context.source_line(*line) or "", spec_code(sharding)
+    if primitive not in _CALLS or "vmap(" in op.op_name or not spec:
         return None
     try:
         nodes = list(ast.walk(ast.parse(text)))

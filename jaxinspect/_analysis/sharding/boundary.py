@@ -25,7 +25,8 @@ class Laid(NamedTuple):
 
     @property
     def whole(self) -> Shape | None:
-        return self.sharding and Shape(self.shard.dtype, self.sharding.whole(self.shard.dims))
+        dims = self.sharding.whole(self.shard.dims) if self.sharding else None
+        return None if dims is None else Shape(self.shard.dtype, dims)
 
 
 class Boundary(NamedTuple):

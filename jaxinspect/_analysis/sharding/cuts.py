@@ -13,9 +13,12 @@ from jaxinspect._model.shape import Shape
 from jaxinspect._model.sharding import Axis, Mesh, Sharding
 
 OWN, TERM, LOST = -1, -2, -3
-"""In place of a dimension, from the most telling to the least. `OWN`: the shard is one element thick
-there, and XLA drops such dimensions. `TERM`: each device has a term of a sum. `LOST`: the devices
-differ along the axis, in a way that was not followed."""
+"""What a cut can have in place of a dimension, from the most telling to the least.
+
+OWN:  The shard is one element thick there, and XLA drops such dimensions.
+TERM: Each device has one term of a sum.
+LOST: The devices differ along the axis, in a way that was not followed.
+"""
 
 
 class Cut(NamedTuple):
@@ -56,7 +59,7 @@ def carried(cuts: Cuts, before: Dims, after: Dims, places: Mapping[int, int]) ->
     for cut in cuts:
         if cut.dim >= 0:
             dim = places.get(cut.dim, LOST)
-            kept = dim >= 0 and (
+            kept = 0 <= dim < len(after) and (
                 after[dim] == before[cut.dim]
                 or (cut.inner < before[cut.dim] and after[dim] % cut.inner == 0)
             )

@@ -1,4 +1,4 @@
-"""Following one fact about each array through a module: into tuples, fusions, loops and branches."""
+"""Following one fact about each array through a module's tuples, fusions, loops and branches."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence

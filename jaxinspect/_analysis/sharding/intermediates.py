@@ -2,16 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import accumulate
 from operator import mul
+from typing import NamedTuple
 
 from jaxinspect._analysis.custom_calls.call import Call
 from jaxinspect._analysis.hlo.attribution import Line
 from jaxinspect._analysis.hlo.opcodes import CONTAINERS, collective
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.sharding.boundary import Laid, boundary_of
-from jaxinspect._analysis.sharding.spread import Spread, spreads_of
+from jaxinspect._analysis.sharding.sources import sources_of
+from jaxinspect._analysis.sharding.spread import spreads_of
 from jaxinspect._model.frames import user_frame
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._model.shape import Shape
@@ -21,6 +22,13 @@ LARGE_BYTES = 1 << 20
 _MOST = 300
 
 Dims = tuple[int, ...]
+
+
+class _Written(NamedTuple):
+    """The shapes of the arrays that a line makes and takes, as ordered sets."""
+
+    made: dict[Dims, None]
+    taken: dict[Dims, None]
 
 
 def large_intermediates(static: Static) -> list[tuple[Laid, int]]:
@@ -33,38 +41,43 @@ def large_intermediates(static: Static) -> list[tuple[Laid, int]]:
     for op in static.ops:
         if op in results or op.shape.size_bytes * devices < LARGE_BYTES:
             continue
-        for shape, spread in _made_by(op, spreads.facts(op)):
+        for position, (shape, spread) in enumerate(
+            zip(_made_by(op), spreads.facts(op), strict=False)
+        ):
             copies = spreads.copies(spread)
             if copies and shape.size_bytes * devices // copies >= LARGE_BYTES:
-                laid = intermediate(static, op, spread, shape)
+                laid = intermediate(static, op, position, op)
                 key = _line(static, op), laid.shard, laid.sharding, copies
                 found.setdefault(key, (laid, copies))
     return sorted(found.values(), key=lambda each: -each[0].shard.size_bytes)[:_MOST]
 
 
-def _made_by(op: Instruction, facts: list[Spread]) -> Iterator[tuple[Shape, Spread]]:
-    if op.opcode in (*CONTAINERS, "opt-barrier") or op.opcode.endswith(("-start", "-update")):
-        return
-    if collective(op) == "all-to-all":  # Its shape is XLA's own, with a dimension for the devices.
-        return
-    shapes = [shape for _, shape in op.shape.leaves()]
-    if op.opcode in ("custom-call", "fusion") and Call(op, None).scratch_bytes is not None:
-        shapes.pop()
-    yield from zip(shapes, facts, strict=False)
+def _made_by(op: Instruction) -> list[Shape]:
+    """Without a library's workspace, or an all-to-all's shape with a dimension for the devices."""
+    passes_on = op.opcode in (*CONTAINERS, "opt-barrier") or op.opcode.endswith(("start", "update"))
+    if passes_on or collective(op) == "all-to-all":
+        return []
+    call = Call(op, None)
+    return call.results if call.scratch_bytes is None else call.results[:-1]
 
 
-def intermediate(static: Static, op: Instruction, spread: Spread, shape: Shape) -> Laid:
-    """XLA flattens and splits dimensions. If `op`'s line has the same array in another shape, this
-    is in that shape."""
-    spreads = static.remember(spreads_of)
+def intermediate(static: Static, holder: Instruction, position: int, user: Instruction) -> Laid:
+    """One array of `holder`'s result. XLA joins and splits dimensions, so if the line of `user`
+    has the same array in another shape, this is in that shape."""
+    spreads, sources = static.remember(spreads_of), static.remember(sources_of)
     assert spreads is not None
-    laid = spreads.laid(spread, shape)._replace(op=op)
+    assert sources is not None
+    shape = [each for _, each in holder.shape.leaves()][position]
+    laid = spreads.laid(spreads.facts(holder)[position], shape)._replace(op=holder)
     if laid.sharding is None or laid.whole is None:
         return laid
-    written = static.remember(_written_shapes).get((_line(static, op), laid.whole.count), {})
-    for dims in () if laid.whole.dims in written else written:
-        if sharding := _regrouped(laid.sharding, laid.whole.dims, dims):
-            return laid._replace(shard=Shape(shape.dtype, sharding.shard(dims)), sharding=sharding)
+    made, taken = written_shapes(static, user, laid.whole.count)
+    for written in (made, taken) if sources.facts(holder)[position].makers else (taken, made):
+        if laid.whole.dims in written:
+            break
+        for dims in written:
+            if sharding := _regrouped(laid.sharding, laid.whole.dims, dims):
+                return Laid(Shape(shape.dtype, sharding.shard(dims)), sharding, holder)
     return laid
 
 
@@ -73,13 +86,20 @@ def _line(static: Static, op: Instruction) -> Line | None:
     return (frame.file, frame.line) if frame else None
 
 
-def _written_shapes(static: Static) -> dict[tuple[Line | None, int], dict[Dims, None]]:
-    """What each line makes and takes, by the number of elements."""
-    found: dict[tuple[Line | None, int], dict[Dims, None]] = defaultdict(dict)
+def written_shapes(static: Static, op: Instruction, count: int) -> _Written:
+    """Those of `count` elements on an op's line, before XLA changed them."""
+    return static.remember(_written).get((_line(static, op), count), _Written({}, {}))
+
+
+def _written(static: Static) -> dict[tuple[Line | None, int], _Written]:
+    found: dict[tuple[Line | None, int], _Written] = defaultdict(lambda: _Written({}, {}))
     for op in static.unoptimized.instructions() if static.unoptimized else ():
-        if op.shape.dims and (frame := user_frame(op.frame)):
-            for shape in (each.shape for each in (op, *op.operands) if each.shape.dims):
-                found[(frame.file, frame.line), shape.count][shape.dims] = None
+        if frame := user_frame(op.frame):
+            line = frame.file, frame.line
+            if op.shape.dims:
+                found[line, op.shape.count].made[op.shape.dims] = None
+            for shape in (each.shape for each in op.operands if each.shape.dims):
+                found[line, shape.count].taken[shape.dims] = None
     return dict(found)
 
 
@@ -92,12 +112,14 @@ def _regrouped(sharding: Sharding, old: Dims, new: Dims) -> Sharding | None:
     for dim, axes in enumerate(sharding.dims):
         above = math.prod(old[:dim])
         for axis in axes:
-            for at, size in enumerate(new):
-                if math.prod(new[:at]) * extent(dims[at]) == above:
-                    if size % (extent(dims[at]) * axis.size) == 0:
-                        dims[at] += (axis,)
-                        break
-            else:
+            fitting = (
+                at
+                for at, size in enumerate(new)
+                if math.prod(new[:at]) * extent(dims[at]) == above
+                and size % (extent(dims[at]) * axis.size) == 0
+            )
+            if (found := next(fitting, None)) is None:
                 return None
+            dims[found] += (axis,)
             above *= axis.size
     return Sharding(sharding.mesh, tuple(dims), sharding.unreduced)

@@ -10,7 +10,6 @@ from jaxinspect._analysis.sharding.boundary import Boundary, Laid, boundary_of
 from jaxinspect._analysis.sharding.intermediates import intermediate
 from jaxinspect._analysis.sharding.kinds import axes_along, is_product
 from jaxinspect._analysis.sharding.sources import Piece, Source, Sources, Use, sources_of
-from jaxinspect._analysis.sharding.spread import spreads_of
 from jaxinspect._model.hlo import Instruction
 from jaxinspect._model.sharding import Axes
 
@@ -43,11 +42,12 @@ class Move(NamedTuple):
 
 def operand_of(static: Static, use: Use | Piece) -> Laid:
     op, position = use
-    spreads, operand = static.remember(spreads_of), op.operands[position]
-    assert spreads is not None
-    if operand.shape.is_tuple:
-        return Laid(operand.shape, None)
-    return intermediate(static, op, spreads.facts(operand)[0], operand.shape)
+    operand = op.operands[position]
+    return (
+        Laid(operand.shape, None)
+        if operand.shape.is_tuple
+        else intermediate(static, operand, 0, op)
+    )
 
 
 def moves_of(static: Static) -> dict[str, list[Move]]:

@@ -11,6 +11,7 @@ from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.sharding.boundary import boundary_of
 from jaxinspect._analysis.sharding.moves import moves_of
 from jaxinspect._analysis.tables.declaration import DeclaredTable, NotInViewer
+from jaxinspect._analysis.tables.modules import op_shares
 from jaxinspect._analysis.tables.row import by_time
 from jaxinspect._analysis.timing.arrays import (
     PS_PER_US,
@@ -60,6 +61,8 @@ class CollectiveRow(TypedDict):
     array: str | None
     """[What it moves](shardings.md#collectives): an argument's path, `gradient of` one, or an
     intermediate's shape. Several are joined by `, `."""
+    module: str | None
+    """The [layer](layers.md) that it is for, as in `ops`."""
 
 
 class _Subject(TypedDict):
@@ -83,6 +86,11 @@ def _subjects(static: Static) -> dict[str, _Subject]:
             array=", ".join(dict.fromkeys(n for move in largest_first for n in move.arrays)),
         )
     return found
+
+
+def _module(context: Context, program: Program, op: str) -> str:
+    shares = op_shares(context, program, op)
+    return max(shares, key=shares.__getitem__).layer
 
 
 def _rows(context: Context) -> list[CollectiveRow]:
@@ -114,6 +122,7 @@ def _planned_rows(context: Context, program: Program) -> list[CollectiveRow]:
             "bytes_per_s": None,
             **context.place(static.location(op)),
             **_subject(program, op.name),
+            "module": _module(context, program, op.name),
         }
         for op in static.ops
         if (kind := collective(op)) and op not in inside_starts and _start_name(op) == op.name
@@ -166,6 +175,7 @@ def _measured_rows(context: Context) -> list[CollectiveRow]:
                 "bytes_per_s": moved / time * 1e12 if moved and time else None,
                 **context.place(frame),
                 **_subject(program, name),
+                "module": _module(context, program, name) if program and code >= 0 else None,
             }
         )
     return rows

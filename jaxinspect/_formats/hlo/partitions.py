@@ -165,7 +165,9 @@ def stated_shardings(module: bytes) -> tuple[list[str], list[str]]:
     """Of the arrays that a partitioned HloModuleProto takes, and of those that it returns."""
     try:
         proto = _PROTO["Module"].FromString(module)
-        taken = [leaf for each in proto.parameters_shardings for leaf in leaves(sharding_text(each))]
+        taken = [
+            leaf for each in proto.parameters_shardings for leaf in leaves(sharding_text(each))
+        ]
         stated = proto.HasField("output_sharding")
         return taken, leaves(sharding_text(proto.output_sharding)) if stated else []
     except DecodeError:

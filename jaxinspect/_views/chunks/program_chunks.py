@@ -9,7 +9,14 @@ from jaxinspect._analysis.context import Label
 from jaxinspect._analysis.hlo.static import Static
 from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.sharding.boundary import boundary_of
-from jaxinspect._views.chunks import compile_data, graph_data, listings, lowering_data, memory_data, sharding_data
+from jaxinspect._views.chunks import (
+    compile_data,
+    graph_data,
+    listings,
+    lowering_data,
+    memory_data,
+    sharding_data,
+)
 from jaxinspect._views.chunks.chunk import Chunk, Priority
 from jaxinspect._views.chunks.cutting import Cut, most
 from jaxinspect._views.chunks.encoding import Template, Value, encode

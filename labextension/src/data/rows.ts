@@ -154,6 +154,8 @@ export interface CollectiveRow {
    * are joined by `, `.
    */
   array?: string | null;
+  /** The layer that it is for, as in `ops`. */
+  module?: string | null;
 }
 
 /** One row for each step, on each host. */

@@ -10,6 +10,7 @@ import { IrView } from "../views/ir/IrView";
 import { MemoryView } from "../views/memory/MemoryView";
 import { OpsView } from "../views/ops/OpsView";
 import { Overview } from "../views/overview/Overview";
+import { hasShardings, ShardingsView } from "../views/shardings/ShardingsView";
 import { SourceView } from "../views/source/SourceView";
 import { TimelineView } from "../views/timeline/TimelineView";
 
@@ -17,6 +18,8 @@ export interface Tab {
   id: string;
   title: string;
   View: FunctionComponent;
+  /** Without this, every report has the tab. */
+  present?(report: Report): boolean;
 }
 
 const REPORT: Tab[] = [
@@ -26,6 +29,12 @@ const REPORT: Tab[] = [
   { id: "calls", title: "Custom calls", View: CallsView },
   { id: "timeline", title: "Timeline", View: TimelineView },
   { id: "memory", title: "Memory", View: MemoryView },
+  {
+    id: "shardings",
+    title: "Shardings",
+    View: ShardingsView,
+    present: (report) => report.programs.some(hasShardings),
+  },
   { id: "graph", title: "Graph", View: GraphView },
   { id: "ir", title: "IR", View: IrView },
   { id: "compile", title: "Compile", View: CompileView },
@@ -39,5 +48,5 @@ const DIFF: Tab[] = [
 ];
 
 export function tabsOf(report: Report): Tab[] {
-  return report.kind === "diff" ? DIFF : REPORT;
+  return report.kind === "diff" ? DIFF : REPORT.filter((tab) => tab.present?.(report) ?? true);
 }

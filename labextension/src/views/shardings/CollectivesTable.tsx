@@ -16,9 +16,11 @@ export function CollectivesTable({ rows, top }: { rows: Row[]; top?: number }) {
     column.text<Row>("Kind", (row) => row.kind),
     column.phrase<Row>("Array", (row) => row.array, { code: true, width: "3fr" }),
     column.text<Row>("Along", (row) => row.axes, { hint: "Axes of the mesh" }),
+    column.text<Row>("Layer", (row) => row.module || null, { dim: true, from: from(1250) || 860 }),
     column.text<Row>("Op", (row) => row.op, { dim: true, from: named ? 1150 : 0 }),
     column.figure<Row>("Exposed", duration, (row) => row.exposed_us, {
       hint: "With no compute beside it",
+      from: from(760),
     }),
     column.figure<Row>("Size", size, (row) => row.size_bytes, { hint: "Per call" }),
     column.figure<Row>("Bandwidth", bandwidth, (row) => row.bytes_per_s, { from: from(950) }),

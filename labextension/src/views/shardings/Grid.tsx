@@ -78,7 +78,7 @@ export function Grid({ title, caption, rows, columns, square, cell, onPoint, onK
         <text class="side" x={left} y={MARGIN - 5}>
           {columns.label}
         </text>
-        <text class="side" text-anchor="end" transform={`rotate(-90)`} x={-MARGIN} y={left - 5}>
+        <text class="side" text-anchor="end" transform="rotate(-90)" x={-MARGIN} y={left - 5}>
           {rows.label}
         </text>
         <g transform={`translate(${left}, ${MARGIN})`}>{cells}</g>

@@ -4,7 +4,7 @@ import { descending, matcher, sum } from "../../core/lists";
 import { covers, place, selectRow } from "../../core/selection";
 import { Setting } from "../../core/setting";
 import { useStore } from "../../core/store";
-import { count, counted, percent, size } from "../../core/units";
+import { count, counted, size } from "../../core/units";
 import type { Program } from "../../data/report";
 import { devicesOf, type Folded, folded, type Kind, type Mesh } from "../../data/shardings";
 import type { ShardedArray, ShardingsChunk } from "../../data/shardings";
@@ -14,7 +14,7 @@ import { bind, type Option, Search, Segments } from "../../ui/Controls";
 import { Toolbar } from "../../ui/Layout";
 import { Deferred, Empty } from "../../ui/States";
 import { Table } from "../../ui/Table";
-import { Name, Prose } from "../../ui/Text";
+import { Prose } from "../../ui/Text";
 import { useOnChange } from "../../ui/useOnChange";
 import { ProgramMenu, type ProgramChoice, useProgram } from "../ProgramMenu";
 import { CollectivesTable } from "./CollectivesTable";
@@ -93,7 +93,8 @@ function summary(mesh: Mesh, list: List, arrays: ShardedArray[]): string {
   const own = arrays.filter((each) => each.kind === list);
   const held = sum(own, (each) => each.size_bytes);
   const repeated = sum(own, (each) => each.repeated_bytes);
-  const saving = repeated / held < 0.001 ? "" : `; with no copies, ${percent(repeated / held)} less`;
+  const saving =
+    repeated < held / 200 ? "" : `, and would hold ${size(held - repeated)} without copies`;
   return `${devices} Each holds ${size(held)} of ${list}s${saving}.`;
 }
 
@@ -129,7 +130,7 @@ function Arrays({ mesh, arrays, kind, program }: ArraysProps) {
     column.cost<Folded>("Per device", size, (row) => row.size_bytes, rows, { width: 92 }),
     column.text<Folded>("Array", nameOf, {
       width: "2.4fr",
-      cell: (row) => <Name text={nameOf(row)} />,
+      from: kind === "intermediate" ? 860 : 0,
     }),
     column.shape<Folded>((row) => row.shape, { width: "1.4fr" }),
     column.phrase<Folded>("Sharding", (row) => row.spec, { code: true }),
@@ -140,7 +141,7 @@ function Arrays({ mesh, arrays, kind, program }: ArraysProps) {
     }),
     column.figure<Folded>("Repeated", size, (row) => row.repeated_bytes, {
       hint: "What each device would save if no shard were held twice",
-      from: kind === "argument" ? 0 : 860,
+      from: 860,
     }),
     column.where<Folded>({ width: "1fr", from: kind === "result" ? 860 : 0 }),
   ];

@@ -11,6 +11,8 @@ import { LineLink, Name } from "../../ui/Text";
 import { Grid, type Side } from "./Grid";
 
 const COLOURS = 6;
+/** Shards have letters, because devices have numbers. */
+const LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 const WIDEST_ROW = 32;
 
 export function Shards({ mesh, array, name }: { mesh: Mesh; array: Folded; name: string }) {
@@ -48,7 +50,7 @@ function Pictures({ mesh, array, dims, device, setDevice }: PicturesProps) {
   const few = extent(axes) <= COLOURS;
   const look = (each: number) => ({
     colour: few ? categories[shardOf(each)] : grey,
-    text: few || extent(axes) <= 64 ? `${shardOf(each)}` : "",
+    text: extent(axes) <= LETTERS.length ? LETTERS[shardOf(each)] : "",
   });
 
   const [down, across] = drawnDimensions(dims);
@@ -110,9 +112,8 @@ function drawnDimensions(dims: Dimension[]): (Dimension | undefined)[] {
 
 function arraySide(dimension: Dimension | undefined, dims: Dimension[]): Side {
   if (!dimension) return { cells: 1, label: "" };
-  const [length, axes, names] = dimension;
-  const which = dims.length > 2 ? `dim ${dims.indexOf(dimension)}: ` : "";
-  const label = `${which}${count(length * extent(axes))}${names && ` ÷ ${names}`}`;
+  const [, axes, names] = dimension;
+  const label = `dim ${dims.indexOf(dimension)}${names && ` ÷ ${names}`}`;
   return { cells: extent(axes), label };
 }
 
