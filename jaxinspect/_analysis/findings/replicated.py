@@ -18,7 +18,7 @@ from jaxinspect._analysis.program_keys import Program
 from jaxinspect._analysis.sharding.boundary import Boundary, Laid, boundary_of
 from jaxinspect._analysis.sharding.kinds import is_product
 from jaxinspect._analysis.sharding.moves import gathered_weights
-from jaxinspect._analysis.sharding.sources import Origin, Sources, sources_of
+from jaxinspect._analysis.sharding.sources import Piece, Sources, sources_of
 from jaxinspect._model.sharding import Axes, Sharding, extent
 from jaxinspect._units import counted, percent, size
 
@@ -191,8 +191,8 @@ def _finding(
 def _is_off_the_peak(static: Static, numbers: set[int]) -> bool:
     """Whether the peak falls by just what these arguments shrink.
 
-    It does if they are updated in place, are never gathered, and the peak comes before any array
-    that goes into their update, since those would shrink too.
+    It does if they are updated in place, are never gathered, and the peak comes before their
+    gradients are summed, since the sums would shrink too.
     """
     sources, memory = static.remember(sources_of), static.memory
     if not sources or not memory or not static.module or any(map(sources.read_by.get, numbers)):
@@ -200,13 +200,7 @@ def _is_off_the_peak(static: Static, numbers: set[int]) -> bool:
     if not numbers <= {alias.parameter for alias in static.module.aliases}:
         return False
     updates = (result.origins for result in sources.results if numbers & result.origins)
-    inputs: set[Origin] = {
-        each for origins in updates for each in origins if not isinstance(each, int)
-    }
-    inputs |= numbers
-    scratch = (each for each in memory.buffers if each.at_peak and each.kind == "temp")
-    return not any(
-        not inputs.isdisjoint(fact.origins)
-        for each in scratch
-        for fact in sources.facts(each.instruction)
-    )
+    sums = {each for origins in updates for each in origins if isinstance(each, Piece)}
+    scratch = (each.instruction for each in memory.buffers if each.at_peak and each.kind == "temp")
+    held = {each for op in scratch for fact in sources.facts(op) for each in fact.origins}
+    return held.isdisjoint(sums) and held.isdisjoint(numbers)

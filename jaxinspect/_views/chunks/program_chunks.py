@@ -15,6 +15,7 @@ from jaxinspect._views.chunks import (
     listings,
     lowering_data,
     memory_data,
+    origin_data,
     sharding_data,
 )
 from jaxinspect._views.chunks.chunk import Chunk, Priority
@@ -64,7 +65,7 @@ PARTS = (
     ),
     Part(
         "origins",
-        _once(graph_data.origins),
+        _once(origin_data.origins),
         Priority.OPS,
         Cut("first", {"rows": "ops' call stacks"}),
         present=lambda program: _is_optimized(program) and program.code.check_lines != "eager",
