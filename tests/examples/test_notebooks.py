@@ -22,6 +22,15 @@ top = max(before.lines, key=lambda row: row["peak_bytes"] or 0)
 assert "scores" in top["source"], top
 assert ": fits" in after.programs[0]["verdict"]
 """,
+    "fsdp": """
+assert "all of `params['embedding']`" in finding["message"] and jnp.isfinite(loss)
+assert not {"resharding", "unpartitioned"} & rules(before)
+assert not {"replicated", "resharding", "unpartitioned"} & rules(after)
+(old,), (new,) = before.programs, after.programs
+assert old["argument_bytes"] - new["argument_bytes"] == finding["cost_bytes"]
+assert new["peak_bytes"] < old["peak_bytes"]
+assert "params['blocks'][0]['up']" in {row["array"] for row in before.collectives}
+""",
     "gaussian_process": """
 routines = {row["routine"] for row in report.custom_calls}
 assert routines >= {"rbf", "potrf", "trsm", "geqrf", "syevd", "gesdd"}

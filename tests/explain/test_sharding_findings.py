@@ -57,7 +57,8 @@ class TestReplicated:
         assert fired(before) == ["replicated"]
         (found,) = findings(before, "replicated")
         assert "all of `params['mix']`: 4.00 MiB, where 1.00 MiB would do" in found["message"]
-        assert found["line"] == line_of(loss, "mixed =")
+        if jax.__version_info__ >= (0, 8):  # Before, partitioning mixes up the call stacks.
+            assert found["line"] == line_of(loss, "mixed =")
         gathers = {(r["array"], r["axes"]) for r in before.collectives if r["kind"] == "all-gather"}
         assert gathers == {("params['up']", "data"), ("params['down']", "data")}
 

@@ -172,7 +172,7 @@ def _finding(
     elif readers:
         advice += " XLA will gather a weight when it needs it, so the peak may fall by less."
     all_bytes = sum(each.shard.size_bytes for each in boundary.arguments)
-    gain = held - left if _is_off_the_peak(program.static, set(splits)) else None
+    gain = _gain(program.static, set(splits), held - left)
     return Finding(
         program=program,
         line=line or line_at(program.code.file, program.code.line),
@@ -188,19 +188,21 @@ def _finding(
     )
 
 
-def _is_off_the_peak(static: Static, numbers: set[int]) -> bool:
-    """Whether the peak falls by just what these arguments shrink.
+def _gain(static: Static, numbers: set[int], saved: int) -> int | None:
+    """The peak falls by what these arguments shrink, if that is nearly all that changes.
 
-    It does if they are updated in place, are never gathered, and the peak comes before their
-    gradients are summed, since the sums would shrink too.
+    So they must never be gathered, and the peak must hold little of their new values and of the
+    sums of their gradients, which would shrink too.
     """
     sources, memory = static.remember(sources_of), static.memory
-    if not sources or not memory or not static.module or any(map(sources.read_by.get, numbers)):
-        return False
-    if not numbers <= {alias.parameter for alias in static.module.aliases}:
-        return False
+    if not sources or not memory or any(map(sources.read_by.get, numbers)):
+        return None
     updates = (result.origins for result in sources.results if numbers & result.origins)
-    sums = {each for origins in updates for each in origins if isinstance(each, Piece)}
-    scratch = (each.instruction for each in memory.buffers if each.at_peak and each.kind == "temp")
-    held = {each for op in scratch for fact in sources.facts(op) for each in fact.origins}
-    return held.isdisjoint(sums) and held.isdisjoint(numbers)
+    related = numbers | {each for made in updates for each in made if isinstance(each, Piece)}
+    unsure = sum(
+        buffer.size
+        for buffer in memory.buffers
+        if buffer.at_peak and buffer.kind != "argument"
+        if any(fact.origins & related for fact in sources.facts(buffer.instruction))
+    )
+    return saved if unsure <= 0.1 * saved else None

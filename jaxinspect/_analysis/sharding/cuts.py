@@ -7,6 +7,7 @@ after 3 of this one's. Flattened to f32[24], it has `Cut(a, dim=0, inner=3)`.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from jaxinspect._model.shape import Shape
@@ -68,6 +69,7 @@ def carried(cuts: Cuts, before: Dims, after: Dims, places: Mapping[int, int]) ->
     return tuple(found)
 
 
+@lru_cache(maxsize=1024)
 def reshaped(cuts: Cuts, before: Shape, after: Shape, *, in_memory: bool = False) -> Cuts:
     """A cut keeps the number of elements below it. A bitcast counts them `in_memory`."""
     below, steps = _strides(before, in_memory), _strides(after, in_memory)

@@ -63,7 +63,7 @@ class Flow(ABC, Generic[Fact]):
 
     def facts(self, op: Instruction) -> list[Fact]:
         """One for each array of its result."""
-        return list(leaves(self._trees.get(op, self._unknown(op))))
+        return list(leaves(self._trees[op] if op in self._trees else self._unknown(op)))
 
     def _unknown(self, op: Instruction) -> Tree:
         return _shaped(op.shape, (self.unknown for _ in op.shape.leaves()))

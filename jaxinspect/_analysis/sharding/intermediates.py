@@ -38,6 +38,7 @@ def large_intermediates(static: Static) -> list[tuple[Laid, int]]:
         return []
     results, devices = {each.op for each in boundary.results}, boundary.mesh.devices
     found: dict[object, tuple[Laid, int]] = {}
+    met: set[object] = set()
     for op in static.ops:
         if op in results or op.shape.size_bytes * devices < LARGE_BYTES:
             continue
@@ -45,10 +46,13 @@ def large_intermediates(static: Static) -> list[tuple[Laid, int]]:
             zip(_made_by(op), spreads.facts(op), strict=False)
         ):
             copies = spreads.copies(spread)
-            if copies and shape.size_bytes * devices // copies >= LARGE_BYTES:
+            if not copies or shape.size_bytes * devices // copies < LARGE_BYTES:
+                continue
+            line = _line(static, op)
+            if (line, shape, spread) not in met:  # Repeated layers make most of them.
+                met.add((line, shape, spread))
                 laid = intermediate(static, op, position, op)
-                key = _line(static, op), laid.shard, laid.sharding, copies
-                found.setdefault(key, (laid, copies))
+                found.setdefault((line, laid.shard, laid.sharding, copies), (laid, copies))
     return sorted(found.values(), key=lambda each: -each[0].shard.size_bytes)[:_MOST]
 
 

@@ -90,13 +90,15 @@ class Spreads(Flow[Spread]):
         if operands[0].numbers and shape.count == 1 and (found := self._integer(op, operands)):
             return found
         first = operands[0]
+        if opcode == "broadcast" and not first.cuts and not op.operands[0].shape.dims:
+            return self.unknown if shape.count > 1 else Spread(sure=first.sure)
         if opcode in ("reshape", "bitcast"):
             cuts = reshaped(first.cuts, op.operands[0].shape, shape, in_memory=opcode == "bitcast")
             return Spread(cuts, first.sure)
         if opcode in ELEMENTWISE:
             # XLA gives the operands one sharding, so any that is known speaks for all.
-            alike = all(each.cuts == first.cuts for each in operands)
-            cuts = first.cuts if alike else merged(each.cuts for each in operands)
+            cut = list(dict.fromkeys(each.cuts for each in operands if each.cuts))
+            cuts = cut[0] if len(cut) == 1 else merged(cut)
             return self._spread(cuts, any(each.sure for each in operands))
         if opcode == "dynamic-slice":
             return self._sliced(op, operands)
