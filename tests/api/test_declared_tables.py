@@ -16,6 +16,7 @@ from jaxinspect._analysis.tables.all_tables import TABLES
 
 ALL = {**TABLES, **{f"Diff.{name}": table for name, table in DIFF_TABLES.items()}}
 SAVED = Path(__file__).parent / "versions" / "1.jaxinspect"
+SHARDED = Path(__file__).parents[1] / "synthetic" / "h100_step.hlo"
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +27,7 @@ def subjects(tmp_path_factory):
         steps(host=host).space.write(folder / f"{host}.xplane.pb")
     reports = [jaxinspect.load(SAVED), jaxinspect.load(folder)]
     diffs = [jaxinspect.diff(reports[0], other) for other in reports]
+    reports.append(jaxinspect.load(SHARDED))
     return {"Report": [each._subject for each in reports], "Diff": [d._subject for d in diffs]}
 
 

@@ -22,13 +22,15 @@ PLENTY = 10**9
 
 @pytest.fixture(scope="module")
 def wide():
-    """A program with many arguments, ops and buffers, and XLA's passes."""
+    """A program with many arguments, ops and buffers, two devices, and XLA's passes."""
 
     @jax.jit
     def products(arrays):
         return [x.T @ x for x in arrays]
 
-    arrays = jax.device_put([np.ones((2, 3 + at * 7 % 24), np.float32) for at in range(24)])
+    on_two = jax.NamedSharding(jax.sharding.Mesh(jax.devices()[:2], "d"), jax.P())
+    arrays = [np.ones((2, 3 + at * 7 % 24), np.float32) for at in range(24)]
+    arrays = jax.device_put(arrays, on_two)
     with jaxinspect.capture(passes=True) as report:
         jax.block_until_ready(products(arrays))
     return report
