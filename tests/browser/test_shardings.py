@@ -32,7 +32,7 @@ def test_the_picture_shows_which_devices_hold_a_shard(show, report, arrays):
     viewer = show(report, "Shardings")
     expect(viewer.rows("Arrays")).to_contain_text(["params['head']", "params['blocks'][*] ×3", "x"])
     details, devices = viewer.label("Selected array"), viewer.label("Devices").locator("rect")
-    expect(details).to_contain_text("4.00 MiB, of which 2.00 MiB are copies")
+    expect(details).to_contain_text("4.00 MiB: 2 copies of 2.00 MiB")
     expect(viewer.label("Devices").locator(".marked")).to_have_count(2)
 
     viewer.rows("Arrays", "blocks").click()

@@ -164,7 +164,8 @@ function Holdings({ devices, array, device }: { devices: number; array: Folded; 
   const all = (
     <>
       {size(held)}
-      {copies != null && (repeated ? `, of which ${size(repeated)} are copies` : ", and no copies")}
+      {copies != null &&
+        (repeated ? `: ${count(copies)} copies of ${size(held / copies)}` : ", and no copies")}
       {copies != null && <Split parts={parts} />}
     </>
   );
